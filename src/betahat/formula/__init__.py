@@ -1,0 +1,1 @@
+"""Formula text to terms. Nothing here knows about data, and no text is run as code."""
