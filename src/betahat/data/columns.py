@@ -1,0 +1,116 @@
+"""The two ways to read a column: as numbers, or as labels."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from betahat.arrays import Floats, Ints
+from betahat.errors import DataError
+
+Kind = Literal["number", "date", "boolean", "text", "category", "other"]
+LABEL_KINDS = ("boolean", "text", "category")
+
+_PER_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+_NUMBER_LIKE = r"^[\s\p{Sc}(]*[-+−]?\p{Sc}?\s?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[\s%\p{Sc})]*$"
+
+
+class Coded(NamedTuple):
+    """Labels as positions in `labels`, with -1 for missing. `declared` labels keep their order."""
+
+    codes: Ints
+    labels: pl.Series
+    declared: bool = False
+
+    def take(self, rows: Ints | slice) -> "Coded":
+        return Coded(self.codes[rows], self.labels, self.declared)
+
+
+def kind_of(dtype: pl.DataType) -> Kind:
+    if dtype.is_numeric() or dtype == pl.Null or dtype == pl.Duration:
+        return "number"
+    if dtype == pl.String:
+        return "text"
+    if dtype == pl.Boolean:
+        return "boolean"
+    if dtype in (pl.Categorical, pl.Enum):
+        return "category"
+    return "date" if dtype in (pl.Date, pl.Datetime) else "other"
+
+
+def looks_numeric(text: pl.Series) -> pl.Series:
+    return text.str.contains(_NUMBER_LIKE)
+
+
+def as_numbers(column: pl.Series) -> Floats:
+    """Doubles with NaN for missing; no copy when the column already is that. Dates count days."""
+    dtype = column.dtype
+    if dtype == pl.Float64:
+        return column.to_numpy()
+    if isinstance(dtype, pl.Datetime | pl.Duration):
+        return as_numbers(column.to_physical()) / _PER_DAY[dtype.time_unit]
+    kind = kind_of(dtype)
+    if kind == "other":
+        raise _unusable(column)
+    if kind in ("text", "category") and column.null_count() < len(column):
+        text = column.drop_nulls().cast(pl.String)
+        odd = text.filter(~looks_numeric(text))
+        example = (odd if len(odd) else text)[0]
+        raise DataError(
+            f"Column {column.name!r} is used as a number but holds text, such as {example!r}. "
+            "Correct those cells or convert the column."
+        )
+    return column.to_physical().cast(pl.Float64).to_numpy() if kind == "date" else _doubles(column)
+
+
+def _doubles(column: pl.Series) -> Floats:
+    if column.null_count() == len(column):
+        return np.full(len(column), np.nan)
+    return column.cast(pl.Float64).to_numpy()
+
+
+def as_labels(column: pl.Series) -> Coded:
+    """The column coded against its declared labels, or else against its sorted values."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.Enum):
+        return Coded(physical_codes(column, len(dtype.categories)), dtype.categories, declared=True)
+    if dtype == pl.Boolean:
+        return Coded(physical_codes(column, 2), pl.Series([False, True]))
+    if kind_of(dtype) == "other":
+        raise _unusable(column)
+    if kind_of(dtype) == "number":
+        return _numbers_as_labels(column)
+    text = column.cast(pl.String)
+    labels = text.unique().drop_nulls().sort()
+    return Coded(physical_codes(text.cast(pl.Enum(labels)), len(labels)), labels)
+
+
+def physical_codes(column: pl.Series, levels: int) -> Ints:
+    dtype = pl.Int8 if levels < 2**7 else pl.Int16 if levels < 2**15 else pl.Int32
+    codes = column.to_physical().cast(dtype)
+    return (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy()
+
+
+def _numbers_as_labels(column: pl.Series) -> Coded:
+    if not column.dtype.is_integer():
+        column = pl.Series(as_numbers(column) + 0.0, nan_to_null=True)  # adding 0 turns -0 into 0
+    low, high = column.min(), column.max()
+    if (
+        isinstance(low, int)
+        and isinstance(high, int)
+        and high - low <= len(column)
+        and high < 2**62
+    ):
+        # Dense integers are their own codes: no hashing and no sort.
+        offsets = column.cast(pl.Int64) - low
+        return Coded(physical_codes(offsets, high - low + 1), pl.Series(np.arange(low, high + 1)))
+    labels = column.unique().drop_nulls().sort()
+    codes = column.replace_strict(labels, np.arange(len(labels), dtype=np.int32), default=-1)
+    return Coded(physical_codes(codes, len(labels)), labels)
+
+
+def _unusable(column: pl.Series) -> DataError:
+    return DataError(
+        f"Column {column.name!r} holds {column.dtype} values, which are neither numbers nor "
+        "labels. Convert the column or leave it out."
+    )

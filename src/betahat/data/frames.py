@@ -1,0 +1,104 @@
+"""Polars, pandas and Arrow frames and dicts of columns, as tables."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from betahat.data.memory import MemoryTable
+from betahat.errors import DataError, listed
+
+
+def from_polars(frame: pl.DataFrame) -> MemoryTable:
+    # A clone shares the columns but not later edits to the user's frame.
+    return MemoryTable(frame.columns, frame.height, frame.clone().get_column)
+
+
+def from_pandas(frame: Any) -> MemoryTable:
+    names = distinct_names([str(name) for name in frame.columns])
+    snapshot = frame.copy(deep=False)
+    keys = dict(zip(names, frame.columns, strict=True))
+    return MemoryTable(names, len(frame), lambda name: _column(name, snapshot[keys[name]]))
+
+
+def from_arrow(table: Any) -> MemoryTable:
+    names = distinct_names(table.schema.names)
+    return MemoryTable(names, table.num_rows, lambda name: _arrow_column(name, table.column(name)))
+
+
+def from_dict(given: Mapping[Any, Any]) -> MemoryTable:
+    names = distinct_names([str(name) for name in given])
+    columns = {
+        name: _column(name, values) for name, values in zip(names, given.values(), strict=True)
+    }
+    heights = {len(column): name for name, column in columns.items()}
+    if len(heights) > 1:
+        sizes = listed(f"{name!r} has {height:,}" for height, name in heights.items())
+        raise DataError(f"The columns differ in length: {sizes}. Give each one value per row.")
+    return MemoryTable(names, next(iter(heights), 0), columns.__getitem__)
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        repeated = listed(repr(name) for name, count in Counter(names).items() if count > 1)
+        raise DataError(f"More than one column is named {repeated}. Give each its own name.")
+    return names
+
+
+def is_instance(value: object, module: str, *classes: str) -> bool:
+    """`isinstance`, without importing a library that the user has not."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(value, tuple(getattr(loaded, c) for c in classes))
+
+
+def _column(name: str, values: Any) -> pl.Series:
+    try:
+        if isinstance(values, pl.Series):
+            return values.alias(name)
+        if is_instance(values, "pandas", "Series", "Categorical", "Index"):
+            return _pandas_column(name, sys.modules["pandas"].Series(values, copy=False))
+        if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
+            if type(values) is np.ndarray:
+                return pl.Series(name, values)
+            values = values.tolist()  # A masked array gives None for its hidden cells.
+        if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
+            return _arrow_column(name, values)
+        is_one = isinstance(values, str) or not hasattr(values, "__iter__")
+        cells = [values] if is_one else values
+        # NaN, the one value unequal to itself, is missing among text too.
+        return pl.Series(name, [None if cell != cell else cell for cell in cells], strict=False)
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        raise DataError(f"Column {name!r} cannot be read as one value per row: {error}") from error
+
+
+def _pandas_column(name: str, column: Any) -> pl.Series:
+    if column.dtype.name == "category":
+        return _declared(
+            name, [str(label) for label in column.cat.categories], column.cat.codes.to_numpy()
+        )
+    if column.dtype == object:
+        import pyarrow as pa
+
+        try:
+            return pl.Series(name, pa.array(column, from_pandas=True))
+        except pa.ArrowException:  # numbers mixed with text
+            return pl.Series(name, column.astype("string"))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
+        return pl.Series(name, column.to_numpy())
+    return pl.Series(name, column)
+
+
+def _arrow_column(name: str, column: Any) -> pl.Series:
+    if getattr(getattr(column, "type", None), "ordered", False):
+        whole = column.combine_chunks() if hasattr(column, "combine_chunks") else column
+        codes = pl.Series(whole.indices).cast(pl.Int64).fill_null(-1).to_numpy()
+        return _declared(name, [str(label) for label in whole.dictionary.to_pylist()], codes)
+    return pl.Series(name, column)
+
+
+def _declared(name: str, labels: list[str], codes: Any) -> pl.Series:
+    # The extra null stands where a code of -1 points.
+    return pl.Series(name, [*labels, None], dtype=pl.Enum(labels)).gather(codes)

@@ -1,0 +1,1 @@
+"""Blocks of a model matrix, their products, and the factorisations that decide rank."""

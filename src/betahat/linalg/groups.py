@@ -1,0 +1,72 @@
+"""Sums by group, as partial results that stay cheap to merge however many groups there are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from betahat.arrays import Floats, Ints
+
+
+def sum_by(codes: Ints, values: Floats, size: int) -> Floats:
+    """Each row of `values` (k × n) summed by code: k × size."""
+    sums = np.empty((len(values), size))
+    for j, row in enumerate(values):
+        sums[j] = np.bincount(codes, row, size)
+    return sums
+
+
+@dataclass(frozen=True)
+class GroupSums:
+    """Sums of k series by keys in `range(size)`.
+
+    A table of all groups for every block would cost more than the block, so rows wait until there
+    are about as many as groups. Where the keys are too many for a table, only those seen are kept.
+    """
+
+    size: int
+    waiting: tuple[tuple[Ints, Floats], ...] = ()
+    table: Floats | None = None
+    settled: int = 0
+
+    @classmethod
+    def of(cls, keys: Ints, values: Floats, size: int) -> "GroupSums":
+        return cls(size, ((keys, values),))._settled()
+
+    def __add__(self, other: "GroupSums") -> "GroupSums":
+        if self.table is None or other.table is None:
+            table = other.table if self.table is None else self.table
+        else:
+            table = self.table + other.table
+        waiting = self.waiting + other.waiting
+        return GroupSums(self.size, waiting, table, max(self.settled, other.settled))._settled()
+
+    def _settled(self) -> "GroupSums":
+        rows = sum(len(keys) for keys, _ in self.waiting)
+        if rows >= self.size:
+            return GroupSums(self.size, (), self.dense())
+        if self.table is None and rows > max(4 * self.settled, 2**20):
+            keys, sums = self.seen()
+            return GroupSums(self.size, ((keys, sums),), None, len(keys))
+        return self
+
+    def _rows(self) -> tuple[Ints, Floats]:
+        if len(self.waiting) == 1:
+            return self.waiting[0]
+        keys, values = zip(*self.waiting, strict=True)
+        return np.concatenate(keys), np.concatenate(values, axis=1)
+
+    def dense(self) -> Floats:
+        """The sums for every key: k × size."""
+        if not self.waiting and self.table is not None:
+            return self.table
+        keys, values = self._rows()
+        sums = sum_by(keys.astype(np.intp, copy=False), values, self.size)
+        return sums if self.table is None else sums + self.table
+
+    def seen(self) -> tuple[Ints, Floats]:
+        """Keys and their sums, leaving out keys where that saves memory."""
+        if self.table is not None:
+            return np.arange(self.size), self.dense()
+        keys, values = self._rows()
+        distinct, codes = np.unique(keys, return_inverse=True)
+        return distinct, sum_by(codes, values, len(distinct))
