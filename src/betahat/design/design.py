@@ -1,0 +1,278 @@
+"""A formula bound to data: everything needed to turn any batch into a block of the model matrix."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from betahat.arrays import Floats, Ints, Mask
+from betahat.data.batch import Batch
+from betahat.data.table import Request, Table
+from betahat.design.coding import CodedTerm, Factor, Numeric, code_terms
+from betahat.design.expressions import Evaluator, Learned
+from betahat.design.levels import Levels
+from betahat.design.outcome import Event, Scale, scale_of
+from betahat.design.rows import Rows
+from betahat.design.summaries import Extent
+from betahat.design.types import Kinds, Reading
+from betahat.errors import Note
+from betahat.formula.syntax import Expression
+from betahat.formula.terms import Formula
+from betahat.linalg.block import Block, Indicator
+
+# Up to this many dummies are quicker written out than kept as codes.
+DENSE_DUMMIES = 10
+
+
+@dataclass(frozen=True)
+class Design:
+    """Holds no rows. Blocks have `shift` taken off their columns, to keep them well conditioned."""
+
+    formula: Formula
+    kinds: Kinds
+    extents: Mapping[str, Extent]
+    """The range of each numeric column, and of the outcome by its text."""
+    learned: Learned
+    levels: Mapping[str, Levels]
+    """For each factor, by its text."""
+    origins: Mapping[str, tuple[float, ...]]
+    """For each column of each numeric part, by its text."""
+    event: Event | None = None
+    single_precision: frozenset[str] = frozenset()
+    """Columns that were stored as 32-bit floats."""
+    dense_slopes: bool = False
+    """Whether products of numbers and factors are written out, however many levels there are."""
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.kinds, self.learned)
+
+    @cached_property
+    def terms(self) -> tuple[CodedTerm, ...]:
+        return code_terms(self.formula, self.levels, self.origins)
+
+    @cached_property
+    def factors(self) -> list[Expression]:
+        """The parts of terms that are coded by level."""
+        return [part for part in self.formula.parts if part.text in self.levels]
+
+    @property
+    def has_intercept(self) -> bool:
+        """Whether column 0 is the intercept. Absorbed effects take its place."""
+        return self.formula.intercept and not self.formula.absorbed
+
+    @cached_property
+    def width(self) -> int:
+        return self.terms[-1].columns.stop if self.terms else int(self.has_intercept)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return ["Intercept"] * self.has_intercept + [n for term in self.terms for n in term.names]
+
+    @cached_property
+    def shift(self) -> Floats:
+        if not self.formula.intercept:
+            return np.zeros(self.width)
+        return np.array(
+            [0.0] * self.has_intercept + [o for term in self.terms for o in term.origins]
+        )
+
+    @property
+    def precision(self) -> Floats:
+        """The relative rounding error to expect in each column."""
+        precision = np.full(self.width, 2.0**-50)
+        for term in self.terms:
+            if self.single_precision.intersection(term.term.names):
+                precision[term.columns] = 2.0**-24
+        return precision
+
+    @cached_property
+    def dense_at(self) -> Ints:
+        return self._dense_columns(self.terms, self.has_intercept, False)
+
+    @cached_property
+    def scale(self) -> Scale | None:
+        return None if self.event else scale_of(self.formula.outcome)
+
+    def unshifted(self, coefficients: Floats) -> Floats:
+        """Coefficients, or a root, for the user's columns: the intercept takes the shift."""
+        if not self.has_intercept:
+            return coefficients
+        result = coefficients.copy()
+        result[0] -= (
+            self.shift.astype(np.longdouble) @ coefficients
+            if coefficients.ndim == 1
+            else self.shift @ coefficients
+        )
+        return result
+
+    def reading(self, outcome: bool = False) -> Reading:
+        return reading_for(self.formula, self.kinds, outcome, binary=self.event is not None)
+
+    def rows_in(self, table: Table, notes: list[Note], outcome: bool = False) -> Rows:
+        """The rows of other data, with the columns that the model needs under the model's names."""
+        reading = self.reading(outcome)
+        request = Request(
+            {name: table.find(name, notes) for name in reading.numbers},
+            {name: table.find(name, notes) for name in reading.labels},
+        )
+        notes += table.prepare(request.columns)
+        return Rows(table, request).sized_for(len(self.dense_at))
+
+    def outcome(self, batch: Batch) -> Floats:
+        """The left side on the model's scale; 1 and 0 for an event; NaN where it is unknown."""
+        node, event = self.formula.outcome, self.event
+        if event and event.flags:
+            return np.array([*event.flags, np.nan]).take(self.codes(node, batch))
+        values = self.evaluator.numbers(node, batch)
+        if event is None:
+            return values
+        happened = values == float(event.name)
+        return np.where(happened | (values == float(event.other)), happened, np.nan)
+
+    def natural_outcome(self, batch: Batch) -> Floats:
+        """The outcome in its own units: y, not log(y)."""
+        return (
+            self.evaluator.numbers(self.scale.natural, batch) if self.scale else self.outcome(batch)
+        )
+
+    def offset(self, batch: Batch) -> Floats | float:
+        return sum((self.evaluator.numbers(node, batch) for node in self.formula.offsets), 0.0)
+
+    def codes(self, part: Expression, batch: Batch) -> Any:
+        """Each row's level of a factor, or -1, unless a caller put codes or shares in `known`."""
+        key = codes_key(part)
+        if key not in batch.known:
+            batch.known[key] = self.levels[part.text].codes(self.evaluator.labels(part, batch))
+        return batch.known[key]
+
+    def unknown(self, batch: Batch) -> Mask:
+        """Rows in which a factor is missing or has a level that the sample lacked."""
+        unknown = np.zeros(len(batch), bool)
+        for part in self.factors:
+            unknown |= self.codes(part, batch) < 0
+        return unknown
+
+    def block(
+        self, batch: Batch, terms: Sequence[CodedTerm] | None = None, slope_in: str | None = None
+    ) -> Block:
+        """The model's columns; or only those of `terms`; or their derivatives in one variable."""
+        whole = terms is None
+        terms = self.terms if terms is None else terms
+        as_shares = any(
+            np.ndim(batch.known.get(codes_key(f.part), 0)) == 2 for t in terms for f in t.factors
+        )
+        intercept = whole and self.has_intercept
+        at = (
+            self.dense_at
+            if whole and not as_shares
+            else self._dense_columns(terms, intercept, as_shares)
+        )
+        dense = np.empty((len(at), len(batch)))
+        dense[: int(intercept)] = 1
+        indicators: list[Indicator] = []
+        filled = int(intercept)
+        for term in terms:
+            if not term.columns:
+                continue
+            values = (
+                self._slopes(term.numerics, batch, slope_in)
+                if slope_in
+                else self._products(term.numerics, batch)
+            )
+            if self._is_sparse(term) and not as_shares:
+                cells = self._cells(term.factors, batch)
+                indicators += [
+                    Indicator(cells, *pair) for pair in zip(values, term.grid, strict=True)
+                ]
+                continue
+            if term.factors:
+                dummies = reduce(
+                    _crossed, (f.columns(self.codes(f.part, batch)) for f in term.factors)
+                )
+                for value, columns in zip(values, term.grid, strict=True):
+                    dense[columns - term.columns.start + filled] = (
+                        dummies if value is None else dummies * value
+                    )
+            else:
+                for row, (value, column) in enumerate(
+                    zip(values, term.columns, strict=True), filled
+                ):
+                    np.subtract(value, 0.0 if slope_in else self.shift[column], out=dense[row])
+            filled += len(term.columns)
+        return Block(dense, at, tuple(indicators), self.width)
+
+    def _is_sparse(self, term: CodedTerm) -> bool:
+        if not term.factors or (self.dense_slopes and term.numerics):
+            return False
+        many = len(term.columns) > 0 and term.grid.shape[1] > DENSE_DUMMIES
+        return many and not any(factor.sum_coded for factor in term.factors)
+
+    def _dense_columns(self, terms: Sequence[CodedTerm], intercept: bool, every: bool) -> Ints:
+        columns = (c for term in terms if every or not self._is_sparse(term) for c in term.columns)
+        return np.array([0] * intercept + list(columns), np.intp)
+
+    def _columns(self, piece: Numeric, batch: Batch) -> list[Floats]:
+        values = self.evaluator.numbers(piece.part, batch)
+        return [values] if values.ndim == 1 else list(values)
+
+    def _products(self, pieces: Sequence[Numeric], batch: Batch) -> list[Any]:
+        return (
+            reduce(_multiplied, [self._columns(piece, batch) for piece in pieces])
+            if pieces
+            else [None]
+        )
+
+    def _slopes(self, pieces: Sequence[Numeric], batch: Batch, name: str) -> list[Any]:
+        """The product rule."""
+        products: list[Any] = [1.0]
+        slopes: list[Any] = [0.0]
+        for piece in pieces:
+            columns = self._columns(piece, batch)
+            own = np.broadcast_to(
+                self.evaluator.slope(piece.part, name, batch), (piece.width, len(batch))
+            )
+            pairs = zip(_multiplied(slopes, columns), _multiplied(products, list(own)), strict=True)
+            products, slopes = _multiplied(products, columns), [a + b for a, b in pairs]
+        return slopes if pieces else [np.zeros(len(batch))]
+
+    def _cells(self, factors: Sequence[Factor], batch: Batch) -> Ints:
+        """Which of the term's dummies each row fills; one past the last for none."""
+        count = int(np.prod([factor.width for factor in factors]))
+        cells: Any = None
+        stride = 1
+        for factor in factors:
+            place = np.full(len(factor.levels) + 1, count)
+            place[factor.coded] = np.arange(factor.width) * stride
+            own = place.take(self.codes(factor.part, batch))
+            cells = own if cells is None else np.minimum(cells + own, count)
+            stride *= factor.width
+        return cells
+
+
+def codes_key(part: Expression) -> str:
+    return f"codes of {part.text}"
+
+
+def reading_for(formula: Formula, kinds: Kinds, outcome: bool, binary: bool) -> Reading:
+    reading = Reading(kinds)
+    if outcome:
+        (reading.part if binary else reading.number)(formula.outcome)
+    for part in formula.parts:
+        reading.part(part)
+    for offset in formula.offsets:
+        reading.number(offset)
+    for term in formula.absorbed:
+        for part in term.parts:
+            reading.label(part)
+    return reading
+
+
+def _multiplied(first: list[Any], second: list[Any]) -> list[Any]:
+    return [a * b for b in second for a in first]
+
+
+def _crossed(first: Floats, second: Floats) -> Floats:
+    return (second[:, None] * first).reshape(len(first) * len(second), -1)
