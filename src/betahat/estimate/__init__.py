@@ -1,0 +1,1 @@
+"""Estimators: a recipe and rows in, a frozen fit out."""

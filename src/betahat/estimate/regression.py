@@ -1,0 +1,176 @@
+"""Fits a regression from start to finish: bind, solve, note what happened, attach errors."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.data.batch import Batch
+from betahat.design.bind import bind
+from betahat.design.design import Design
+from betahat.design.rows import Rows
+from betahat.design.sample import Sample, survey, total
+from betahat.errors import DataError, FormulaError, Note, counted, listed
+from betahat.estimate.covariance import with_errors
+from betahat.estimate.fit import Fit, classical
+from betahat.estimate.least_squares import least_squares
+from betahat.estimate.likelihood import maximum_likelihood
+from betahat.estimate.smearing import residual_sums, smearing
+from betahat.estimate.span import Triangle
+from betahat.estimate.spec import Spec
+from betahat.formula.syntax import label
+from betahat.formula.terms import Term
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The recipe for a regression."""
+
+    spec: Spec
+
+    def fit(self, rows: Rows) -> Fit:
+        """The estimates alone, as prediction needs them."""
+        return estimate(replace(self.spec, se="classical", lags=None), rows, [])
+
+    def fit_with_errors(self, rows: Rows, notes: Iterable[Note] = ()) -> Fit:
+        fit = estimate(self.spec, rows, list(notes))
+        fit = fit if self.spec.se == "classical" else with_errors(fit)
+        return fit.noting(*_outside_unit_interval(fit)) if self.spec.kind == "lpm" else fit
+
+
+def estimate(spec: Spec, rows: Rows, notes: list[Note]) -> Fit:
+    if spec.formula.absorbed and spec.kind in ("logit", "probit"):
+        raise FormulaError(
+            f"{spec.kind} cannot absorb effects: with few rows in each group, estimating one "
+            "effect per group biases every slope. Use clogit, correlated random effects (cre=), "
+            "or lpm."
+        )
+    design, sample = bind(spec.formula, spec.roles, rows, notes, spec.is_binary, spec.event)
+    check_suits(spec, design, sample)
+    return estimate_bound(spec, design, sample, notes)
+
+
+def estimate_bound(spec: Spec, design: Design, sample: Sample, notes: list[Note]) -> Fit:
+    """The fit of a design that is already bound to its sample."""
+    if spec.is_least_squares:
+        triangle, solution = least_squares(design, sample)
+    else:
+        triangle, solution = maximum_likelihood(spec, design, sample, notes)
+    if solution.parameters >= sample.counts.size:
+        raise too_few_rows(design, sample)
+    notes += collinearity_notes(triangle)
+    if spec.is_least_squares and solution.deviance <= 1e-24 * solution.null_deviance:
+        text = (
+            "The fit is perfect, so errors and tests mean nothing. Does a predictor restate the "
+            "outcome?"
+        )
+        notes.append(Note("perfect_fit", text, warns=True))
+    errors = classical(spec, sample.counts, solution)
+    return smeared(
+        Fit(spec, triangle.design, sample.counts, solution, errors, tuple(notes), data=sample)
+    )
+
+
+def check_suits(spec: Spec, design: Design, sample: Sample) -> None:
+    if design.width > sample.counts.size:
+        raise too_few_rows(design, sample)
+    outcome = design.formula.outcome
+    if spec.kind == "poisson" and (lowest := design.extents[outcome.text].low) < 0:
+        raise DataError(
+            f"A Poisson outcome cannot be negative, but {label(outcome)} goes down to {lowest:g}. "
+            "Correct those values or use ols."
+        )
+
+
+def too_few_rows(design: Design, sample: Sample) -> DataError:
+    widest = max(design.terms, key=lambda term: len(term.columns), default=None)
+    blame = (
+        f" ({len(widest.columns):,} from {widest.term.label})"
+        if widest and len(widest.columns) > 1
+        else ""
+    )
+    return DataError(
+        f"The model has {counted(design.width, 'column')}{blame} but only "
+        f"{counted(sample.counts.size, 'row')} to fit them, and it needs more rows than columns. "
+        "Use fewer terms or more data."
+    )
+
+
+def collinearity_notes(triangle: Triangle) -> list[Note]:
+    dropped = np.flatnonzero(~triangle.span.kept)
+    if not len(dropped):
+        return []
+    names, involved = triangle.design.names, triangle.involved()
+
+    def reason(column: int, others: Iterable[int]) -> str:
+        sources = [names[other] for other in others if other != column]
+        if not sources:
+            return f"{names[column]} is zero in every row used"
+        if sources == ["Intercept"]:
+            return f"{names[column]} is constant"
+        return f"{names[column]} is an exact combination of {listed(sources)}"
+
+    reasons = [
+        reason(column, np.flatnonzero(involved[:, i])) for i, column in enumerate(dropped[:5])
+    ]
+    more = f"; and likewise {counted(len(dropped) - 5, 'more column')}" * (len(dropped) > 5)
+    verdict = "It gets" if len(dropped) == 1 else "They get"
+    return [Note("collinear", f"{'; '.join(reasons)}{more}. {verdict} no estimate.", warns=True)]
+
+
+def smeared(fit: Fit) -> Fit:
+    """With what it takes to predict y from a least-squares model of log(y) or sqrt(y)."""
+    scale = fit.design.scale
+    if scale is None or not fit.spec.is_least_squares:
+        return fit
+
+    def measure(batch: Batch) -> Floats:
+        block = fit.block(batch)
+        index = fit.index(batch, block)
+        return residual_sums(
+            scale, block, index, fit.design.outcome(batch) - index, fit.spec.roles.weight(batch)
+        )
+
+    sums, counts = fit.sample.rows.sweep(measure), fit.counts
+    root, has_intercept = fit.solution.span.root, fit.design.has_intercept
+    return replace(
+        fit, smearing=smearing(scale, sums, root, counts.weight, counts.size, has_intercept)
+    )
+
+
+def _outside_unit_interval(fit: Fit) -> list[Note]:
+    def measure(batch: Batch) -> Floats:
+        index, copies = fit.index(batch, fit.block(batch)), fit.spec.roles.copies(batch)
+        return np.array([total(index < -1e-12, copies), total(index > 1 + 1e-12, copies)])
+
+    below, above = fit.sample.rows.sweep(measure)
+    text = (
+        f"Fitted probabilities are below 0 in {counted(below, 'row')} and above 1 in "
+        f"{counted(above, 'row')}."
+    )
+    return [Note("outside_unit_interval", text)] if below or above else []
+
+
+def refit(fit: Fit, terms: Iterable[Term]) -> Fit:
+    """The same model on the same rows with only some of its terms, and classical errors."""
+    formula = replace(fit.spec.formula, terms=tuple(terms))
+    spec = replace(fit.spec, formula=formula, se="classical", lags=None)
+    return estimate_bound(spec, replace(fit.design, formula=formula), fit.sample, [])
+
+
+def with_other_errors(fit: Fit, spec: Spec) -> Fit:
+    """The same estimates under a spec that differs only in its errors, clusters or time."""
+    sample, roles = fit.sample, spec.roles
+    if roles != sample.roles:
+        columns = [*roles.cluster, *([roles.time] if roles.time else [])]
+        notes = sample.rows.table.prepare(columns)
+        seen = survey(sample.rows, roles, roles.numbers, roles.cluster, notes)
+        if lost := sample.counts.used - seen.counts.used:
+            raise DataError(
+                f"{listed(columns, last='or')} is missing in {counted(lost, 'row')} of this fit, "
+                "so the estimates would change. Give the option when fitting instead."
+            )
+        extents, levels = {**sample.extents, **seen.extents}, {**sample.levels, **seen.levels}
+        sample = replace(seen, extents=extents, levels=levels)
+    return with_errors(replace(fit, spec=spec, data=sample))
