@@ -1,0 +1,1 @@
+"""Questions put to a fit: a `Fit` in, numbers and tables out."""

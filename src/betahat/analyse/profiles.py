@@ -1,0 +1,106 @@
+"""What an effect is averaged over: the sample, the sample with values fixed, or its means."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from betahat.analyse.changes import Change, Variable, in_turn
+from betahat.arrays import Floats
+from betahat.data.batch import Batch
+from betahat.design.design import Design, codes_key
+from betahat.design.levels import level_text
+from betahat.design.sample import total
+from betahat.design.types import compares_text
+from betahat.errors import BetahatError
+from betahat.formula.syntax import Expression
+
+MAX_PROFILES = 10_000
+
+
+class Profile(NamedTuple):
+    values: dict[str, Any]
+    change: Change
+
+    @property
+    def text(self) -> str:
+        return ", ".join(f"{name} = {level_text(value)}" for name, value in self.values.items())
+
+
+def profiles(design: Design, at: Mapping[str, Any]) -> list[Profile]:
+    """Every combination of the given values, the last variable changing fastest."""
+    variables = [Variable.named(design, name, "at") for name in at]
+    grids = [
+        list(v) if hasattr(v, "__iter__") and not isinstance(v, str) else [v] for v in at.values()
+    ]
+    grids = [[v.item() if isinstance(v, np.generic) else v for v in grid] for grid in grids]
+    if not 0 < np.prod([float(len(grid)) for grid in grids]) <= MAX_PROFILES:
+        raise BetahatError(f"at must give from 1 to {MAX_PROFILES:,} combinations of values.")
+    settings = [
+        [(value, each.set_to(value)) for value in grid]
+        for each, grid in zip(variables, grids, strict=True)
+    ]
+    return [
+        Profile(
+            {v.name: value for v, (value, _) in zip(variables, chosen, strict=True)},
+            in_turn([c for _, c in chosen]),
+        )
+        for chosen in product(*settings)
+    ]
+
+
+def profile_columns(rows: list[Profile]) -> list[pl.Series]:
+    names = rows[0].values if rows else ()
+    return [pl.Series(name, [row.values[name] for row in rows], strict=False) for name in names]
+
+
+class Means(NamedTuple):
+    """Weighted sums from which the average row is made."""
+
+    weight: float
+    numbers: dict[str, float]
+    known: dict[str, Any]
+    first: "_First"
+
+    @classmethod
+    def of(cls, design: Design, batch: Batch, weight: Floats | None) -> "Means":
+        known: dict[str, Any] = {
+            codes_key(part): np.bincount(
+                design.codes(part, batch), weight, len(design.levels[part.text])
+            )[:, None]
+            for part in design.factors
+        }
+        for node in _text_comparisons(design):
+            known[node.text] = np.array([total(design.evaluator.numbers(node, batch), weight)])
+        sums = {name: total(values, weight) for name, values in batch.numbers.items()}
+        return cls(
+            len(batch) if weight is None else float(weight.sum()),
+            sums,
+            known,
+            _First(batch.take(np.zeros(1, int))),
+        )
+
+    def row(self) -> Batch:
+        """Numbers at their means, and factors at their levels' shares."""
+        numbers = {name: np.array([value / self.weight]) for name, value in self.numbers.items()}
+        known = {key: value / self.weight for key, value in self.known.items()}
+        return Batch(numbers, self.first.batch.labels, range(1), known)
+
+
+class _First:
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+
+    def __add__(self, other: "_First") -> "_First":
+        return self
+
+
+def _text_comparisons(design: Design) -> list[Expression]:
+    return [
+        node
+        for part in design.formula.parts
+        for node in part.walk()
+        if compares_text(node, design.kinds)
+    ]
