@@ -1,0 +1,1 @@
+"""One module for each command; its `run` holds the options and the help."""

@@ -1,0 +1,42 @@
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from betahat.cli.model_options import ModelOptions
+from betahat.cli.printing import AsJson, Level, print_json
+from betahat.errors import BetahatWarning
+
+
+def run(
+    options: ModelOptions,
+    level: Level = 0.95,
+    exponentiate: Annotated[
+        bool, Option("--exponentiate", help="Show odds or rate ratios.")
+    ] = False,
+    save: Annotated[
+        Path | None, Option(help="Save the model as JSON, for predict.", metavar="FILE")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a regression and print its table."""
+    from betahat.present.summary import summary
+
+    with warnings.catch_warnings(action="ignore", category=BetahatWarning):  # The notes say it all.
+        model = options.fit()
+    table = model.coefficients(level, exponentiate=exponentiate)
+    if save:
+        model.save(save)
+    if as_json:
+        fit = model._fit
+        event = fit.design.event and fit.design.event.name
+        facts = {
+            "model": fit.spec.kind,
+            "formula": model.formula,
+            "event": event,
+            "se": fit.spec.se,
+        }
+        print_json(facts | {"coefficients": table, "stats": model.stats(), "notes": model.notes})
+    else:
+        print(summary(model._fit, level, exponentiate).text())
