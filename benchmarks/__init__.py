@@ -1,0 +1,1 @@
+"""Times betahat beside the peers that are installed: python -m benchmarks --help."""
