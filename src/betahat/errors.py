@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
 
 class BetahatError(ValueError):
@@ -74,3 +76,14 @@ def check_count(option: str, given: object, least: int) -> None:
 def check_share(option: str, given: object) -> None:
     if not isinstance(given, float) or not 0 < given < 1:
         raise BetahatError(f"{option} must be a number between 0 and 1, not {given!r}.")
+
+
+def need_extra(module: str, extra: str) -> Any:
+    """Import an optional library, or say which extra installs it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise BetahatError(
+            f"This needs {error.name}, which comes with the extra betahat[{extra}]. "
+            f'In the betahat folder, run: pip install ".[{extra}]"'
+        ) from None

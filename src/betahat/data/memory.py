@@ -1,6 +1,6 @@
 """Tables that are already in memory, served as slices without a copy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,11 +30,30 @@ class Slices:
     cut: Callable[[slice], Batch]
     span: range
 
+    def __len__(self) -> int:
+        return len(self.span)
+
     def batches(self, size: int) -> Iterator[Batch]:
         count = -(-len(self.span) // size)
         for i in range(count):
             run = self.span[len(self.span) * i // count : len(self.span) * (i + 1) // count]
             yield self.cut(slice(run.start, run.stop))
+
+
+def cutter(
+    numbers: Mapping[str, pl.Series], labels: Mapping[str, Coded], first_row: int = 0
+) -> Callable[[slice], Batch]:
+    """Numbers are converted a batch at a time, so that no whole column is ever copied."""
+
+    def cut(rows: slice) -> Batch:
+        size = rows.stop - rows.start
+        return Batch(
+            {key: as_numbers(column.slice(rows.start, size)) for key, column in numbers.items()},
+            {key: coded.take(rows) for key, coded in labels.items()},
+            range(first_row + rows.start, first_row + rows.stop),
+        )
+
+    return cut
 
 
 class MemoryTable(Table):
@@ -62,18 +81,7 @@ class MemoryTable(Table):
         numbers = {key: self.column(name) for key, name in request.numbers.items()}
         labels = {key: self._labels(name) for key, name in request.labels.items()}
 
-        def cut(rows: slice) -> Batch:
-            size = rows.stop - rows.start
-            return Batch(
-                {
-                    key: as_numbers(column.slice(rows.start, size))
-                    for key, column in numbers.items()
-                },
-                {key: coded.take(rows) for key, coded in labels.items()},
-                range(rows.start, rows.stop),
-            )
-
-        return [Slices(cut, span) for span in spans(self.height)]
+        return [Slices(cutter(numbers, labels), span) for span in spans(self.height)]
 
     def _labels(self, name: str) -> Coded:
         if name not in self._coded:

@@ -31,6 +31,8 @@ class Request(NamedTuple):
 class Part(Protocol):
     """A run of rows that one thread or worker reads by itself."""
 
+    def __len__(self) -> int: ...
+
     def batches(self, size: int) -> Iterator[Batch]: ...
 
 
@@ -44,6 +46,11 @@ class Table(ABC):
     """The path that the user gave, if any."""
     client: Any = None
     """The Dask client whose workers read the parts, if any."""
+
+    @property
+    def cluster(self) -> Any:
+        """The client while it runs. Once it is closed, the parts are read here."""
+        return self.client if self.client is not None and self.client.status == "running" else None
 
     @abstractmethod
     def dtype(self, name: str) -> pl.DataType: ...
@@ -59,6 +66,13 @@ class Table(ABC):
     def prepare(self, names: Collection[str]) -> list[Note]:
         """Get ready to serve these columns, and say what was assumed in reading them."""
         return []
+
+    def on_cluster(self, client: Any) -> "Table":
+        """The same rows, read by the client's workers."""
+        raise DataError(
+            "client= needs data that workers can read for themselves: files, or a Dask frame. "
+            "This data is in this process, so leave the option out."
+        )
 
     def kind(self, name: str) -> Kind:
         return kind_of(self.dtype(name))

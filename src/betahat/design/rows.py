@@ -11,8 +11,8 @@ from betahat.arrays import Mask
 from betahat.data.batch import Batch, joined
 from betahat.data.memory import Slices, spans
 from betahat.data.table import Part, Request, Table
+from betahat.engine import cluster, progress, threads
 from betahat.engine.merge import merge_all
-from betahat.engine.threads import in_order
 
 T = TypeVar("T")
 Filter = Callable[[Batch], Mask]
@@ -56,14 +56,36 @@ class Rows:
 
         The result is `None` if there are no rows.
         """
-        total: T = merge_all(self.stream(measure))
-        return total
+        if self._client is None:
+            return merge_all(self.stream(measure))
+        parts = list(self._parts())
+        with progress.task("Reading", self.table.height, "rows") as advance:
+            each = (self.table.height or 0) / max(len(parts), 1)
+            return cluster.merged(self._client, self._task(measure), parts, partial(advance, each))
 
     def stream(self, measure: Callable[[Batch], T]) -> Iterator[T]:
         """One pass that hands over each part's result in turn, for results as large as the data."""
-        task = partial(_measure_part, measure, self.filters, self.batch_rows or BATCH_ROWS)
-        results = in_order(partial(task, part) for part in self._parts())
-        return (result for result in results if result is not None)
+        task, parts = self._task(measure), self._parts()
+        if self._client is not None:
+            yield from (
+                found
+                for found in cluster.in_order(self._client, task, list(parts))
+                if found is not None
+            )
+            return
+        height = self.table.height if self.gathered is None else len(self.gathered)
+        with progress.task("Reading", height, "rows") as advance:
+            for rows, found in threads.in_order(partial(_counted, task, part) for part in parts):
+                advance(rows)
+                if found is not None:
+                    yield found
+
+    @property
+    def _client(self) -> Any:
+        return self.table.cluster if self.gathered is None else None
+
+    def _task(self, measure: Callable[[Batch], Any]) -> Callable[[Part], Any]:
+        return partial(_measure_part, measure, self.filters, self.batch_rows or BATCH_ROWS)
 
     def _parts(self) -> Iterable[Part]:
         if self.gathered is None:
@@ -81,6 +103,10 @@ class Rows:
     def sorted_by(self, name: str) -> "Rows":
         batch = self.gather()
         return self.holding(batch.take(np.argsort(batch.numbers[name], kind="stable")))
+
+
+def _counted(task: Callable[[Part], Any], part: Part) -> tuple[int, Any]:
+    return len(part), task(part)
 
 
 def _measure_part(

@@ -1,0 +1,92 @@
+"""Dask frames, as tables whose partitions stay with the workers."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from itertools import accumulate
+from typing import Any
+
+import polars as pl
+
+from betahat.data.frames import distinct_names, from_pandas
+from betahat.data.queries import Digests, check_same
+from betahat.data.streamed import Frames
+from betahat.data.table import Part, Request, Table
+from betahat.errors import DataError
+
+
+class DaskTable(Table):
+    def __init__(self, frame: Any) -> None:
+        self.names = distinct_names([str(name) for name in frame.columns])
+        self._frame = frame.rename(columns=str) if list(frame.columns) != self.names else frame
+        self._example = from_pandas(self._frame._meta)
+        self._heights: list[int] = []
+        self._digests: list[dict[str, int]] = [{} for _ in range(frame.npartitions)]
+        with suppress(ImportError, ValueError):  # Dask frames use the current client, if any.
+            self.client = import_module("distributed").get_client()
+
+    def on_cluster(self, client: Any) -> "DaskTable":
+        self.client = client
+        return self
+
+    def dtype(self, name: str) -> pl.DataType:
+        dtype, declared = self._example.dtype(name), self._frame[name].dtype
+        if declared.name == "category" and not self._frame[name].cat.known:
+            return pl.Categorical()
+        return pl.String() if declared.name == "object" else dtype
+
+    def verify(self) -> None:
+        """Every read checks its partition."""
+
+    def parts(self, request: Request) -> Iterable[Part]:
+        import dask
+
+        known = list(self._digests[0])
+        columns = (
+            request.columns if set(known) & set(request.columns) else [*known, *request.columns]
+        )
+        schema = {name: self.dtype(name) for name in columns or self.names[:1]}
+        frames = [
+            dask.delayed(partial(_converted, schema))(each)
+            for each in self._frame[list(schema)].to_delayed()
+        ]
+        if not schema.keys() <= set(known):
+            # Row numbers need the partitions' heights, and later passes their checksums.
+            seen = dask.compute(
+                *map(dask.delayed(_measured), frames), scheduler=self.cluster or "threads"
+            )
+            for digests, (_, found) in zip(self._digests, seen, strict=True):
+                check_same(digests, found)
+            self._heights = [height for height, _ in seen]
+            self.height = sum(self._heights)
+        ends = accumulate(self._heights)
+        makers = [
+            partial(_part, range(end - height, end), request, digests)
+            for end, height, digests in zip(ends, self._heights, self._digests, strict=True)
+        ]
+        if self.cluster:
+            return [dask.delayed(make)(frame) for make, frame in zip(makers, frames, strict=True)]
+        return (
+            make(frame.compute(scheduler="sync"))
+            for make, frame in zip(makers, frames, strict=True)
+        )
+
+
+def _converted(schema: dict[str, pl.DataType], partition: Any) -> pl.DataFrame:
+    table = from_pandas(partition)
+    try:
+        return pl.DataFrame([table.column(name).cast(dtype) for name, dtype in schema.items()])
+    except pl.exceptions.PolarsError as error:
+        raise DataError(f"A partition does not have the Dask frame's own types: {error}") from error
+
+
+def _measured(frame: pl.DataFrame) -> tuple[int, dict[str, int]]:
+    digests = Digests()
+    digests.update(frame.cast({pl.Categorical: pl.String}))
+    return frame.height, digests.result()
+
+
+def _part(span: range, request: Request, digests: dict[str, int], frame: pl.DataFrame) -> Part:
+    check_same(dict(digests), _measured(frame)[1])
+    return Frames(partial(list, [frame]), span, request)

@@ -1,0 +1,65 @@
+"""Runs a pass on a Dask cluster. Only the task and small partial results travel."""
+
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from betahat.engine.merge import merge_all
+from betahat.errors import need_extra
+
+_BRANCHES = 8
+
+
+def merged(
+    client: Any, task: Callable[[Any], Any], parts: Sequence[Any], advance: Callable[[], None]
+) -> Any:
+    """The parts' results, merged in order as a tree on the workers."""
+    dask = need_extra("dask", "dask")
+    level = leaves = _leaves(task, parts)
+    # Futures of the results themselves would keep each alive until the end.
+    ticks = [dask.delayed(_nothing)(leaf) for leaf in leaves]
+    while len(level) > 1:
+        level = [
+            dask.delayed(merge_all)(level[i : i + _BRANCHES])
+            for i in range(0, len(level), _BRANCHES)
+        ]
+    futures = client.compute([*ticks, *level])
+    try:
+        for done in need_extra("distributed", "dask").as_completed(
+            futures[: len(ticks)], loop=client.loop
+        ):
+            done.result()
+            advance()
+        return futures[-1].result() if level else None
+    finally:
+        client.cancel(futures)
+
+
+def in_order(client: Any, task: Callable[[Any], Any], parts: Sequence[Any]) -> Iterator[Any]:
+    """Each part's result in turn, with only a few waiting at a time."""
+    leaves, window = _leaves(task, parts), 2 * max(sum(client.nthreads().values()), 1)
+    for start in range(0, len(leaves), window):
+        futures = client.compute(leaves[start : start + window])
+        try:
+            yield from (future.result() for future in futures)
+        finally:
+            client.cancel(futures)
+
+
+def _leaves(task: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
+    """Graph nodes, so that Dask can run any of them again when a worker dies."""
+    import cloudpickle
+    from dask.delayed import Delayed, delayed
+
+    shared = delayed(pickle.loads)(cloudpickle.dumps(task))
+    # As bytes, a part is opaque to Dask, which would otherwise take it apart to look for nodes.
+    nodes = (part if isinstance(part, Delayed) else cloudpickle.dumps(part) for part in parts)
+    return [delayed(_measure)(shared, node) for node in nodes]
+
+
+def _measure(task: Callable[[Any], Any], part: Any) -> Any:
+    return task(pickle.loads(part) if isinstance(part, bytes) else part)
+
+
+def _nothing(_: Any) -> None:
+    return None
