@@ -52,6 +52,17 @@ class Model(Printable):
         self._fit.sample.rows.table.verify()
         return self._fit
 
+    def _with_data(self, data: Any) -> Model:
+        from betahat.api import saving
+
+        return saving.with_data(self, data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the saved format, so it has no rows and outlives this release."""
+        from betahat.api import saving
+
+        return saving.from_text, (saving.to_text(self),)
+
     @property
     def formula(self) -> str:
         """The formula with every term spelled out."""

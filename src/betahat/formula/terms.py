@@ -1,7 +1,7 @@
 """R's term algebra: a parsed formula expanded into an ordered list of terms."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
 
@@ -100,6 +100,27 @@ def expand(sides: Sides, dot: Sequence[str] = ()) -> Formula:
         if any(is_call(inner, "offset") for inner in node.walk()):
             raise FormulaError("offset() is added to the predictors: y ~ x + offset(log(days)).")
     return formula
+
+
+def spelled_out(sides: Sides) -> Formula:
+    """The inverse of `Formula.text`: each term keeps its parts in the order written.
+
+    Expanding would order them by first appearance, which changes when a search drops a term.
+    """
+    formula = expand(sides)
+    written = {
+        frozenset(parts): parts for parts in map(_factors_of, _operands(sides.predictors, "+"))
+    }
+    terms = (Term(written.get(frozenset(term.parts), term.parts)) for term in formula.terms)
+    return replace(formula, terms=tuple(terms))
+
+
+def _factors_of(node: Expression) -> tuple[Expression, ...]:
+    return _operands(node, ":")
+
+
+def _operands(node: Expression, operator: str) -> tuple[Expression, ...]:
+    return node.operands if isinstance(node, Chain) and node.operators[0] == operator else (node,)
 
 
 def _absorbed(node: Expression) -> tuple[Term, ...]:

@@ -175,6 +175,7 @@ class QuadraticForm:
     """
 
     def __init__(self, root: Floats, dense_at: Ints) -> None:
+        root = np.ascontiguousarray(root)  # A saved model must round exactly as the original.
         self._mix, self._rest = root, None
         if len(dense_at) < len(root):
             # Rotate the root so that the dense columns reach only its first few columns.

@@ -13,7 +13,7 @@ def cholesky(gram: Floats) -> Floats | None:
 
 
 def inverse(upper: Floats) -> Floats:
-    return lapack.dtrtri(upper)[0] if len(upper) else upper
+    return np.ascontiguousarray(lapack.dtrtri(upper)[0]) if len(upper) else upper
 
 
 def qr(matrix: Floats) -> Floats:

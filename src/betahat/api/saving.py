@@ -1,0 +1,78 @@
+"""Saving a model and loading it again, as JSON or through pickle."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from betahat.api.model import Model
+from betahat.data.sources import open_table
+from betahat.design.rows import Rows
+from betahat.errors import DataError
+from betahat.estimate.fit import Fit
+from betahat.estimate.regression import Regression
+from betahat.output import whole_file
+from betahat.store import document
+from betahat.store.record import Record
+from betahat.store.regressions import decode_fit, encode_fit
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    write(_content(model), path, model._fit.data and model._fit.data.rows.table.origin)
+
+
+def write(content: dict[str, Any], path: str | os.PathLike[str], data_path: str | None) -> None:
+    with whole_file(path, inputs=(data_path,)) as draft:
+        draft.write_text(document.dumps(content), encoding="utf-8")
+
+
+def load(path: str | os.PathLike[str], data: Any = None) -> Any:
+    """A saved model. With the `data` that it was fitted on, everything works again."""
+    model = document.read(path, _decode)
+    return model if data is None else model._with_data(data)
+
+
+def to_text(model: Model) -> str:
+    return document.dumps(_content(model))
+
+
+def from_text(text: str) -> Any:
+    """Pickles name this function, so it must stay where it is."""
+    return document.loads(text, "The pickled model", _decode)
+
+
+def _content(model: Model) -> dict[str, Any]:
+    return encode_fit(model._fit)
+
+
+def _decode(saved: Record) -> Any:
+    return Model(decode_fit(saved))
+
+
+def with_data(model: Model, data: Any) -> Model:
+    """Fit again, which also proves that these are the model's own rows."""
+    saved, table = model._fit, open_table(data)
+    roles = saved.spec.roles
+    needed = [*saved.design.kinds, *roles.numbers, *roles.cluster]
+    if absent := [name for name in needed if name not in table.names]:
+        raise DataError(
+            f"The data has no column {absent[0]!r}, so it is not what the model was fitted on."
+        )
+    fit = Regression(saved.spec).fit_with_errors(Rows(table))
+    table.verify()
+    if not _is_same(fit, saved):
+        raise DataError(
+            "This is not the data that the model was fitted on. To score new rows, load the model "
+            "alone and call predict(data)."
+        )
+    return Model(fit)
+
+
+def _is_same(fit: Fit, saved: Fit) -> bool:
+    if fit.design.names != saved.design.names or fit.counts.size != saved.counts.size:
+        return False
+    beta, errors = saved.solution.beta, np.linalg.norm(saved.errors.root, axis=1)
+    close = np.abs(fit.solution.beta - beta) <= 1e-6 * errors + 1e-9 * np.abs(beta)
+    return bool(close.all()) and np.allclose(
+        np.linalg.norm(fit.errors.root, axis=1), errors, rtol=1e-5, atol=1e-12 * np.abs(beta)
+    )
