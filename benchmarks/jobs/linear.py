@@ -4,8 +4,6 @@ import subprocess
 import sys
 from functools import partial
 
-import polars as pl
-
 import betahat as bh
 from benchmarks import peers
 from benchmarks.job import Job, R
@@ -44,11 +42,6 @@ def command_line(*arguments):
         return lambda: subprocess.run(command, check=True, capture_output=True) and None
 
     return prepare
-
-
-def parsing_alone(data):
-    path = data.csv
-    return lambda: pl.read_csv(path).height and None
 
 
 STATSMODELS_SCRIPT = script(
@@ -133,15 +126,5 @@ JOBS = [
         {"statsmodels": STATSMODELS_SCRIPT},
         target=3,
         scales=False,
-    ),
-    Job(
-        "csv",
-        "CSV file to table",
-        "1M × 20",
-        1_000_000,
-        lambda rows: twenty(rows).drop("b", "n"),
-        peers.ours("ols", PLAIN, "csv"),
-        {"Polars' parsing alone": parsing_alone},
-        target=1 / 1.3,
     ),
 ]

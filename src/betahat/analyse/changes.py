@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import polars as pl
 
 from betahat.data.batch import Batch
 from betahat.data.columns import Coded, as_numbers
+from betahat.design.coding import CodedTerm
 from betahat.design.design import Design, codes_key
 from betahat.design.levels import level_text
 from betahat.design.types import column_behind
@@ -47,7 +49,11 @@ class Variable:
             )
         return cls(design, str(name) if name in known else alike[0])
 
-    @property
+    @cached_property
+    def terms(self) -> list[CodedTerm]:
+        return [term for term in self.design.terms if self.name in term.term.names]
+
+    @cached_property
     def parts(self) -> list[Expression]:
         formula = self.design.formula
         return [node for node in (*formula.parts, *formula.offsets) if self.name in node.names]

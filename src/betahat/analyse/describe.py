@@ -141,7 +141,7 @@ def correlation_matrix(rows: Rows, names: list[str]) -> Floats:
         )
         present = np.isfinite(x)
         if present.all():
-            products, ones = x @ x.T, np.ones((len(x), len(x)))
+            products, ones = np.dot(x, x.T), np.ones((len(x), len(x)))
             return np.array(
                 [
                     products,
@@ -151,7 +151,9 @@ def correlation_matrix(rows: Rows, names: list[str]) -> Floats:
                 ]
             )
         x, seen = np.where(present, x, 0), present.astype(float)
-        return np.array([x @ x.T, x @ seen.T, (x * x) @ seen.T, seen @ seen.T])
+        return np.array(
+            [np.dot(a, b.T) for a, b in ((x, x), (x, seen), (x * x, seen), (seen, seen))]
+        )
 
     products, sums, squares, counts = rows.sweep(measure)
     with np.errstate(all="ignore"):

@@ -22,6 +22,7 @@ from betahat.errors import BetahatError, DataError, check_choice, counted
 from betahat.estimate.families import NORMAL, POISSON, Link
 from betahat.estimate.fit import Fit
 from betahat.estimate.span import unestimable
+from betahat.formula.syntax import Name
 from betahat.linalg.block import Block, product
 
 KINDS = ("slope", "elasticity", "percent")
@@ -211,7 +212,7 @@ class _Rows:
         found: list[Floats] = []
         start: tuple[Any, Floats] | None = None
         for variable, _, before, after in contrasts:
-            terms = [term for term in self.fit.design.terms if variable.name in term.term.names]
+            terms = variable.terms
             if before is None or after is None:
                 found.append(self._slope(variable, terms, is_elasticity))
                 continue
@@ -222,6 +223,12 @@ class _Rows:
 
     def _slope(self, variable: Variable, terms: Sequence[CodedTerm], is_elasticity: bool) -> Floats:
         design, name, batch = self.fit.design, variable.name, self.batch
+        if (
+            not is_elasticity
+            and len(variable.parts) == len(terms) == 1
+            and terms[0].term.parts == (Name(name),)
+        ):
+            return self._constant_slope(terms[0].columns[0], design.extents[name].width)
         moves = design.block(batch, terms, slope_in=name)
         rate = moves.times(self.fit.solution.beta)
         for offset in design.formula.offsets:
@@ -239,10 +246,26 @@ class _Rows:
             gradient = moves.transposed_times(first) + self.block.transposed_times(
                 product(rate, second)
             )
-        extent = design.extents[name]
         return np.concatenate(
-            [[value], gradient, self._if_aliased(moves) * max(extent.high - extent.low, 1e-9)]
+            [[value], gradient, self._if_aliased(moves) * design.extents[name].width]
         )
+
+    def _constant_slope(self, column: int, width: float) -> Floats:
+        """A plain variable moves the index alike in every row, so all such share their sums."""
+        weight, first, second = self._shared_sums
+        rate, size = self.fit.solution.beta[column], self.fit.design.width
+        sums = np.concatenate([[rate * first], rate * second, np.zeros(size)])
+        sums[1 + column] += first
+        sums[1 + size + column] = weight * width
+        return sums
+
+    @cached_property
+    def _shared_sums(self) -> tuple[float, float, Floats]:
+        weight = len(self.batch) if self.weight is None else float(self.weight.sum())
+        if isinstance(self.link, float):
+            return weight, self.link * weight, np.zeros(self.fit.design.width)
+        first, second = self.slopes
+        return weight, first.sum(), self.block.transposed_times(second)
 
     def _level(self, change: Change, terms: Sequence[CodedTerm]) -> Floats:
         """The sums after a change. Only the variable's own terms are built again."""

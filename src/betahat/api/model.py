@@ -16,6 +16,7 @@ from betahat.arrays import Floats
 from betahat.data.sources import open_table
 from betahat.design.resolve import resolve_roles
 from betahat.design.sample import Roles
+from betahat.engine.threads import single_threaded_blas
 from betahat.errors import BetahatError, Note
 from betahat.estimate.fit import Fit
 from betahat.estimate.protocols import Recipe
@@ -85,6 +86,7 @@ class Model(Printable):
         """The covariance of the coefficients, in their order; NaN for those with no estimate."""
         return coefficients.covariance(self._fit)
 
+    @single_threaded_blas()
     def with_se(
         self,
         se: str | None = None,
@@ -106,6 +108,7 @@ class Model(Printable):
         warn(other.errors.notes)
         return Model(other, self._recipe if fit.selected else None)
 
+    @single_threaded_blas()
     def predict(
         self,
         data: Any = None,
@@ -134,12 +137,14 @@ class Model(Printable):
 
         return tests_table([test_hypotheses(self._fit, hypotheses)])
 
+    @single_threaded_blas()
     def anova(self) -> pl.DataFrame:
         """A type II test of each term."""
         from betahat.analyse.nested import anova
 
         return anova(self._on_data())
 
+    @single_threaded_blas()
     def effects(
         self,
         variables: Names | None = None,
@@ -160,6 +165,7 @@ class Model(Printable):
 
         return effects(self._on_data(), variables, at, by, change, kind, scale, level)
 
+    @single_threaded_blas()
     def what_if(
         self, changes: Mapping[str, Any], *, data: Any = None, by: Names | None = None
     ) -> pl.DataFrame:
@@ -181,6 +187,7 @@ class Model(Printable):
 
         return classify(self._fit, self._on_data().sample, threshold)
 
+    @single_threaded_blas()
     def influence(self) -> pl.DataFrame:
         """Residual, leverage and Cook's distance for each row used."""
         from betahat.api import checks
@@ -193,6 +200,7 @@ class Model(Printable):
 
         return checks.vif(self._on_data())
 
+    @single_threaded_blas()
     def check(self) -> Checks:
         """What may be wrong with the model, how much that matters, and what to do."""
         from betahat.api import checks
@@ -205,6 +213,7 @@ class Model(Printable):
 
         return plots.plot(self._on_data(), kind, ax, options)
 
+    @single_threaded_blas()
     def select(
         self, method: str = "mixed", *, criterion: str = "bic", keep: Names = (), **options: Any
     ) -> Selection:
@@ -213,6 +222,7 @@ class Model(Printable):
 
         return selection.select(self._on_data(), method, criterion, keep, options)
 
+    @single_threaded_blas()
     def explain(
         self,
         *,
@@ -225,6 +235,7 @@ class Model(Printable):
 
         return explanation.explain(self._on_data(), labels, units, level)
 
+    @single_threaded_blas()
     def report(
         self,
         path: str | os.PathLike[str],

@@ -11,6 +11,7 @@ from betahat.errors import DataError
 Kind = Literal["number", "date", "boolean", "text", "category", "other"]
 LABEL_KINDS = ("boolean", "text", "category")
 
+_GLIMPSE = 8_191
 _PER_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 _NUMBER_LIKE = r"^[\s\p{Sc}(]*[-+−]?\p{Sc}?\s?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[\s%\p{Sc})]*$"
 
@@ -45,7 +46,7 @@ def looks_numeric(text: pl.Series) -> pl.Series:
 def as_numbers(column: pl.Series) -> Floats:
     """Doubles with NaN for missing; no copy when the column already is that. Dates count days."""
     dtype = column.dtype
-    if dtype == pl.Float64:
+    if type(dtype) is pl.Float64:
         return column.to_numpy()
     if isinstance(dtype, pl.Datetime | pl.Duration):
         return as_numbers(column.to_physical()) / _PER_DAY[dtype.time_unit]
@@ -80,9 +81,29 @@ def as_labels(column: pl.Series) -> Coded:
         raise _unusable(column)
     if kind_of(dtype) == "number":
         return _numbers_as_labels(column)
-    text = column.cast(pl.String)
-    labels = text.unique().drop_nulls().sort()
-    return Coded(physical_codes(text.cast(pl.Enum(labels)), len(labels)), labels)
+    return _text_as_labels(column.cast(pl.String))
+
+
+def _text_as_labels(text: pl.Series) -> Coded:
+    if len(text) > 8 * _GLIMPSE:
+        # A glimpse usually holds every label, which saves hashing the column twice.
+        labels = text.gather_every(len(text) // _GLIMPSE).unique().drop_nulls().sort()
+        if len(labels) < _GLIMPSE / 8:
+            coded = _on_all_cores(text, pl.first().cast(pl.Enum(labels), strict=False))
+            if coded.null_count() == text.null_count():
+                return Coded(physical_codes(coded, len(labels)), labels)
+    labels = _on_all_cores(text, pl.first().unique()).drop_nulls().sort()
+    coded = _on_all_cores(text, pl.first().cast(pl.Enum(labels)))
+    return Coded(physical_codes(coded, len(labels)), labels)
+
+
+def _on_all_cores(column: pl.Series, expression: pl.Expr) -> pl.Series:
+    frame = column.to_frame()
+    # Planning a query takes longer than a short column does.
+    is_long = len(column) > 16 * _GLIMPSE
+    return (
+        frame.lazy().select(expression).collect() if is_long else frame.select(expression)
+    ).to_series()
 
 
 def physical_codes(column: pl.Series, levels: int) -> Ints:

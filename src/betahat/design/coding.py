@@ -57,9 +57,12 @@ class Factor:
 
     def columns(self, codes: Ints | Floats) -> Floats:
         """The dummies, from each row's level or from the levels' shares (levels × 1)."""
-        member = codes if codes.ndim == 2 else codes == np.arange(len(self.levels))[:, None]
-        columns = member[self.coded].astype(float)
-        return columns - member[self.omitted] if self.sum_coded else columns
+
+        def member(levels: Ints) -> Floats:
+            return codes[levels] if codes.ndim == 2 else codes == levels[:, None]
+
+        columns = member(self.coded)
+        return 1.0 * columns - member(np.array([self.omitted])) if self.sum_coded else columns
 
 
 @dataclass(frozen=True)

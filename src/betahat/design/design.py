@@ -109,7 +109,13 @@ class Design:
         return result
 
     def reading(self, outcome: bool = False) -> Reading:
+        if not outcome:
+            return self._predictor_reading
         return reading_for(self.formula, self.kinds, outcome, binary=self.event is not None)
+
+    @cached_property
+    def _predictor_reading(self) -> Reading:
+        return reading_for(self.formula, self.kinds, outcome=False, binary=False)
 
     def rows_in(self, table: Table, notes: list[Note], outcome: bool = False) -> Rows:
         """The rows of other data, with the columns that the model needs under the model's names."""
@@ -192,10 +198,12 @@ class Design:
                 dummies = reduce(
                     _crossed, (f.columns(self.codes(f.part, batch)) for f in term.factors)
                 )
-                for value, columns in zip(values, term.grid, strict=True):
-                    dense[columns - term.columns.start + filled] = (
-                        dummies if value is None else dummies * value
-                    )
+                own = dense[filled : filled + len(term.columns)]
+                if len(values) == 1:
+                    np.multiply(dummies, 1.0 if values[0] is None else values[0], out=own)
+                else:
+                    for value, columns in zip(values, term.grid, strict=True):
+                        own[columns - term.columns.start] = dummies * value
             else:
                 for row, (value, column) in enumerate(
                     zip(values, term.columns, strict=True), filled

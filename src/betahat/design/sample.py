@@ -169,7 +169,7 @@ def _look(roles: Roles, numbers: Collection[str], labels: Collection[str], batch
 
 
 def total(values: Floats, weight: Floats | None) -> float:
-    return float(values.sum() if weight is None else values @ weight)
+    return float(values.sum() if weight is None else np.dot(values, weight))
 
 
 def _sum(weight: Floats | None, rows: int) -> float:

@@ -34,6 +34,11 @@ class Extent:
         return math.isfinite(self.low) and math.isfinite(self.high)
 
     @property
+    def width(self) -> float:
+        """A typical distance between values; for a constant, 1."""
+        return self.high - self.low or 1.0
+
+    @property
     def is_dummy(self) -> bool:
         return self.two_valued and (self.low, self.high) == (0, 1)
 

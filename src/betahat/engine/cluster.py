@@ -8,6 +8,7 @@ from betahat.engine.merge import merge_all
 from betahat.errors import need_extra
 
 _BRANCHES = 8
+_INLINE_BYTES = 8_000_000
 
 
 def merged(
@@ -32,7 +33,7 @@ def merged(
             advance()
         return futures[-1].result() if level else None
     finally:
-        client.cancel(futures)
+        _release(futures)
 
 
 def in_order(client: Any, task: Callable[[Any], Any], parts: Sequence[Any]) -> Iterator[Any]:
@@ -43,7 +44,7 @@ def in_order(client: Any, task: Callable[[Any], Any], parts: Sequence[Any]) -> I
         try:
             yield from (future.result() for future in futures)
         finally:
-            client.cancel(futures)
+            _release(futures)
 
 
 def _leaves(task: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
@@ -51,15 +52,23 @@ def _leaves(task: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
     import cloudpickle
     from dask.delayed import Delayed, delayed
 
-    shared = delayed(pickle.loads)(cloudpickle.dumps(task))
+    payload = cloudpickle.dumps(task)
+    # Dask runs a node where its inputs are, so a small task goes with each part to spread them out.
+    shared = payload if len(payload) * len(parts) < _INLINE_BYTES else delayed(bytes)(payload)
     # As bytes, a part is opaque to Dask, which would otherwise take it apart to look for nodes.
     nodes = (part if isinstance(part, Delayed) else cloudpickle.dumps(part) for part in parts)
     return [delayed(_measure)(shared, node) for node in nodes]
 
 
-def _measure(task: Callable[[Any], Any], part: Any) -> Any:
-    return task(pickle.loads(part) if isinstance(part, bytes) else part)
+def _measure(task: bytes, part: Any) -> Any:
+    return pickle.loads(task)(pickle.loads(part) if isinstance(part, bytes) else part)
 
 
 def _nothing(_: Any) -> None:
     return None
+
+
+def _release(futures: Sequence[Any]) -> None:
+    """Work that nothing waits for is dropped, which is how Ctrl-C reaches the workers."""
+    for future in futures:
+        future.release()

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -53,24 +53,45 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _blas() -> Any:
+def _blas_libraries() -> Any:
     import scipy.linalg  # noqa: F401  # SciPy's own BLAS must be loaded to be found.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-_blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
+class _SingleThreadedBlas(ContextDecorator):
+    """Our threads already fill the cores, and idle BLAS threads spin long after each call.
+
+    The last caller to leave restores the setting that the first one found.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._found: list[tuple[Any, int]] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._found = [
+                    (library, library.get_num_threads()) for library in _blas_libraries()
+                ]
+                for library, _ in self._found:
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                for library, threads in self._found:
+                    library.set_num_threads(threads)
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Our threads already fill the cores. The last caller to leave restores the first's setting."""
-    with _blas_lock:
-        _blas_limits.append(_blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_limits.pop().restore_original_limits()
+_SINGLE_THREADED_BLAS = _SingleThreadedBlas()
+
+
+def single_threaded_blas() -> _SingleThreadedBlas:
+    """A context, or a decorator, for work that alternates passes with matrix algebra."""
+    return _SINGLE_THREADED_BLAS

@@ -25,6 +25,8 @@ from betahat.linalg.block import Gram, QuadraticForm, product
 
 # The last move is still made, and it squares this error in the estimates.
 _SETTLED_INDEX = 1e-7
+# In large samples a move is also negligible when it is this many standard errors.
+_SETTLED_ERRORS = 0.01
 _WARM_ROWS = 20_000
 _SUSPECT_EVERY = 10
 
@@ -114,10 +116,12 @@ def _converge(likelihood: Likelihood, beta: Floats, triangle: Triangle) -> Step 
             design, likelihood.family, likelihood.roles, likelihood.rows, triangle, beta
         )
 
-    previous = math.inf
+    previous, is_large = math.inf, (likelihood.rows.table.height or 0) >= 4 * _WARM_ROWS
     for count, step in enumerate(climb(likelihood, beta, triangle.span), 1):
         change, beta = _index_change(step, triangle), step.beta
-        if change < _SETTLED_INDEX:
+        if change < _SETTLED_INDEX or (
+            is_large and change < 100 * _SETTLED_INDEX and step.gain < _SETTLED_ERRORS**2
+        ):
             return step
         # A converging loop squares its error; a separated one keeps its stride.
         if count % _SUSPECT_EVERY == 0 and change > previous / 4 and (found := separation(beta)):

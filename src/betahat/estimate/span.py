@@ -139,7 +139,7 @@ def _cross_products(rows: Rows, design: Design, view: View) -> tuple[Floats, flo
         return (
             block.gram(weight),
             total,
-            np.append(block.transposed_times(weighted), target @ weighted),
+            np.append(block.transposed_times(weighted), np.dot(target, weighted)),
         )
 
     gram, total, border = rows.sweep(measure)

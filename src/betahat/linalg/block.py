@@ -1,4 +1,7 @@
-"""A block of the model matrix: dense columns, plus factors kept as integer codes."""
+"""A block of the model matrix: dense columns, plus factors kept as integer codes.
+
+Sums over rows use `np.dot`: when the result is small, `@` holds the GIL and threads take turns.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -91,7 +94,7 @@ class Block:
 
     def transposed_times(self, values: Floats | None) -> Floats:
         """X'v, where `None` stands for ones."""
-        dense = self.dense.sum(axis=1) if values is None else self.dense @ values
+        dense = self.dense.sum(axis=1) if values is None else np.dot(self.dense, values)
         result = np.zeros(self.width, dense.dtype)
         result[self.dense_at] = dense
         for indicator in self.indicators:
@@ -110,7 +113,7 @@ class Block:
         root = None if weight is None else np.sqrt(weight)
         scaled = self.dense if root is None else self.dense * root
         places: list[tuple[Any, Any]] = [(self.dense_at[:, None], self.dense_at)]
-        pieces: list[Floats | GroupSums] = [scaled @ scaled.T]
+        pieces: list[Floats | GroupSums] = [np.dot(scaled, scaled.T)]
         by_row = np.ascontiguousarray(scaled.T) if self.indicators else scaled
         for one in self.indicators:
             places += [(one.at[:, None], self.dense_at), (one.at, one.at)]

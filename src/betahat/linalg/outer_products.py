@@ -83,7 +83,7 @@ class LaggedScores:
         windows = running[:, lags + 1 :] - running[:, : -lags - 1]
         return cls(
             lags,
-            windows @ windows.T / (lags + 1),
+            np.dot(windows, windows.T) / (lags + 1),
             scores[:, :lags].copy(),
             _last(scores, lags).copy(),
         )
