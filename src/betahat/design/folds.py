@@ -129,7 +129,7 @@ class Plan:
         return cls(time=None if roles.time in own else roles.time)
 
     def inner(self) -> "Plan":
-        """The design for tuning inside a fold. Its draws must not repeat those that cut the fold."""
+        """The design for tuning inside a fold, with other draws than those that cut the fold."""
         return replace(self, folds=min(self.folds or FOLDS, FOLDS), seed=self.seed + 1_000_003)
 
     def reading(self, rows: Rows) -> Rows:
