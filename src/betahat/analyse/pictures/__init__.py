@@ -1,0 +1,1 @@
+"""The numbers that plots draw, from passes over the rows."""

@@ -1,0 +1,1 @@
+"""Matplotlib figures. These modules import Matplotlib, so callers import them late."""
