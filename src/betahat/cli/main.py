@@ -16,6 +16,7 @@ import typer
 
 from betahat import __version__
 from betahat.cli import commands
+from betahat.cli.cluster import connections
 from betahat.errors import BetahatError, BetahatWarning
 
 USER_ERROR = 2
@@ -85,7 +86,7 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with connections, warnings.catch_warnings():
             warnings.simplefilter("default", BetahatWarning)
             warnings.showwarning = _show_warning
             build_app()(arguments, prog_name="betahat")

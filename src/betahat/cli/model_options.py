@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from betahat.cli.cluster import connect
 from betahat.cli.data_options import DataOptions
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class ModelOptions(DataOptions):
 
     def fit(self) -> "Model":
         from betahat.api.fitting import default_kind, fit_model
+        from betahat.data.sources import open_table
 
         table = self.open()
         given = {
@@ -57,6 +59,7 @@ class ModelOptions(DataOptions):
             "firth": self.firth or None,
             "cluster": self.cluster and column_list(self.cluster, table.names),
         }
+        table = open_table(table, connect(self.scheduler))
         kind: str = self.model or default_kind(self.formula, table)
         if self.model is None and kind == "logit":
             print(
