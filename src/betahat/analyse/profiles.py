@@ -74,6 +74,8 @@ class Means(NamedTuple):
         }
         for node in _text_comparisons(design):
             known[node.text] = np.array([total(design.evaluator.numbers(node, batch), weight)])
+        for key, columns in design.held(batch).items():
+            known[key] = np.array([[total(column, weight)] for column in columns])
         sums = {name: total(values, weight) for name, values in batch.numbers.items()}
         return cls(
             len(batch) if weight is None else float(weight.sum()),

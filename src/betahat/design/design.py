@@ -154,6 +154,10 @@ class Design:
             batch.known[key] = self.levels[part.text].codes(self.evaluator.labels(part, batch))
         return batch.known[key]
 
+    def held(self, batch: Batch) -> dict[str, Floats]:
+        """Columns (k × n) that belong to no variable, by their key in `batch.known`."""
+        return {}
+
     def unknown(self, batch: Batch) -> Mask:
         """Rows in which a factor is missing or has a level that the sample lacked."""
         unknown = np.zeros(len(batch), bool)
@@ -213,7 +217,8 @@ class Design:
         return Block(dense, at, tuple(indicators), self.width)
 
     def _is_sparse(self, term: CodedTerm) -> bool:
-        if not term.factors or (self.dense_slopes and term.numerics):
+        # Taking out absorbed effects fills a dummy's zeros.
+        if not term.factors or self.formula.absorbed or (self.dense_slopes and term.numerics):
             return False
         many = len(term.columns) > 0 and term.grid.shape[1] > DENSE_DUMMIES
         return many and not any(factor.sum_coded for factor in term.factors)

@@ -109,10 +109,11 @@ class Triangle:
         return involved
 
 
-def triangularise(rows: Rows, design: Design, view: View) -> Triangle:
+def triangularise(rows: Rows, design: Design, view: View, noise: Floats | None = None) -> Triangle:
+    """`noise` is the norm of the rounding that `view` leaves in each column, if it leaves any."""
     gram, weight = _cross_products(rows, design, view)
     width, dense_at = design.width, design.dense_at
-    if (upper := cholesky(gram)) is not None:
+    if noise is None and (upper := cholesky(gram)) is not None:
         root = inverse(upper)
         inflation = _inflation(root, gram.diagonal())
         if inflation <= _TRUSTED_INFLATION:
@@ -126,7 +127,7 @@ def triangularise(rows: Rows, design: Design, view: View) -> Triangle:
         design = replace(design, dense_slopes=True)
         return triangularise(rows.sized_for(len(design.dense_at)), design, view)
     factor = _orthogonal_factor(rows, design, view, gram, sparse_at, sparse_upper)
-    return _decide_rank(design, factor, sparse_at, weight)
+    return _decide_rank(design, factor, sparse_at, weight, 0.0 if noise is None else noise)
 
 
 def _cross_products(rows: Rows, design: Design, view: View) -> tuple[Floats, float]:
@@ -190,11 +191,15 @@ def _orthogonal_factor(
     return factor
 
 
-def _decide_rank(design: Design, factor: Floats, sparse_at: Ints, weight: float) -> Triangle:
+def _decide_rank(
+    design: Design, factor: Floats, sparse_at: Ints, weight: float, added_noise: Floats | float
+) -> Triangle:
     width = design.width
     norms = np.linalg.norm(factor, axis=0)
     # The rounding already in the data: it grows with a column's distance from zero.
-    noise = design.precision * (norms[:width] + np.abs(design.shift) * np.sqrt(weight))
+    noise = added_noise + design.precision * (
+        norms[:width] + np.abs(design.shift) * np.sqrt(weight)
+    )
     floor = np.maximum(_DEPENDENT * norms[:width], noise)
     while True:
         kept = independent(factor[:, :width], floor)
