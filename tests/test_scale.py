@@ -36,6 +36,7 @@ FITS = [
 def nothing_is_small(monkeypatch):
     monkeypatch.setattr("betahat.data.streamed.KEPT_BYTES", 0)
     monkeypatch.setattr("betahat.data.streamed.FRAME_ROWS", 256)
+    monkeypatch.setattr("betahat.data.columnar_file._WHOLE_RUN_CELLS", 4000)
 
 
 def write_parts(folder):
