@@ -1,0 +1,42 @@
+"""The changes to a formula that remedies propose."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from betahat.formula.syntax import Call, Chain, Constant, Expression
+from betahat.formula.terms import Formula, Term
+
+
+def adding(formula: Formula, *parts: Expression) -> Formula:
+    return replace(formula, terms=(*formula.terms, Term(parts)))
+
+
+def squared(node: Expression) -> Expression:
+    return Chain((node, Constant(2.0)), ("^",))
+
+
+def spline(node: Expression, df: int) -> Expression:
+    return Call("ns", node, (("df", float(df)),))
+
+
+def with_part(formula: Formula, new: Expression) -> Formula:
+    """`new` in place of every part that is made of the same variables."""
+    terms = (
+        Term(tuple(dict.fromkeys(new if old.names == new.names else old for old in term.parts)))
+        for term in formula.terms
+    )
+    return replace(formula, terms=tuple(dict.fromkeys(terms)))
+
+
+def with_logs(formula: Formula, nodes: Iterable[Expression]) -> Formula:
+    for node in nodes:
+        log = Call("log", node)
+        formula = (
+            replace(formula, outcome=log) if node == formula.outcome else with_part(formula, log)
+        )
+    return formula
+
+
+def without(formula: Formula, dropped: Iterable[Term]) -> Formula:
+    gone = set(dropped)
+    return replace(formula, terms=tuple(term for term in formula.terms if term not in gone))

@@ -1,0 +1,209 @@
+"""Leverage and influence: whether an estimate rests on one row, or on a few."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from betahat.analyse.checks import formulas
+from betahat.analyse.checks.bends import working
+from betahat.analyse.checks.pilot import Pilot
+from betahat.analyse.checks.result import (
+    MINOR,
+    NOT_CHECKED,
+    NOT_DETECTED,
+    PROBLEM,
+    Probe,
+    Result,
+    Seen,
+)
+from betahat.analyse.checks.skew import skewed
+from betahat.analyse.inference import lengths
+from betahat.analyse.influence import influence_measure, residuals
+from betahat.arrays import Floats, Ints, Mask
+from betahat.data.batch import Batch, joined
+from betahat.design.sample import total
+from betahat.errors import BetahatError
+from betahat.estimate.fit import Fit
+from betahat.estimate.regression import estimate_bound
+from betahat.formula.terms import Formula
+
+_KEPT = 12
+_NOTABLE, _MATTERS, _GROSS = 1.0, 1.5, 3.0
+_GROSS_SHARE = 0.25
+_OFF_THE_LINE = 2.5
+_REMOTE = 5
+
+
+class Shift(NamedTuple):
+    """The coefficient that moves most when some rows are left out."""
+
+    rows: list[int]
+    column: int
+    before: float
+    after: float
+    errors: float
+    """The move, in standard errors."""
+    matters: bool
+
+
+class Leverage(NamedTuple):
+    highest: float
+    mean: float
+    shift: Shift | None
+    alone: list[int]
+    """The first rows of leverage 1."""
+    alone_count: float
+    formula: Formula | None = None
+
+
+@dataclass(frozen=True)
+class _Leaders:
+    """The few rows that pull hardest on the slopes, and the highest leverage of any row."""
+
+    batch: Batch
+    pull: Floats
+    hat: Floats
+    studentized: Floats
+    highest: float
+    alone: list[int]
+
+    def take(self, at: Ints) -> "_Leaders":
+        kept = self.pull[at], self.hat[at], self.studentized[at]
+        return _Leaders(self.batch.take(at), *kept, self.highest, self.alone)
+
+    def __add__(self, other: "_Leaders") -> "_Leaders":
+        highest, alone = max(self.highest, other.highest), (self.alone + other.alone)[:_KEPT]
+        pull = np.append(self.pull, other.pull)
+        both = _Leaders(
+            joined([self.batch, other.batch]),
+            pull,
+            np.append(self.hat, other.hat),
+            np.append(self.studentized, other.studentized),
+            highest,
+            alone,
+        )
+        return both.take(_largest(pull))
+
+
+def _largest(values: Floats) -> Ints:
+    at = np.argpartition(values, -_KEPT)[-_KEPT:] if len(values) > _KEPT else np.arange(len(values))
+    return at[np.argsort(-values[at], kind="stable")]
+
+
+def probe(pilot: Pilot) -> Probe:
+    fit, root = pilot.fit, pilot.fit.solution.span.root
+    # Rows in a rare level have a large Cook's distance, but it says nothing about the slopes.
+    is_part = 0 < len(pilot.slopes) < fit.solution.parameters - fit.design.has_intercept
+    mix = root @ np.linalg.qr(root[pilot.slopes].T)[0] if is_part else None
+
+    def measure(seen: Seen) -> tuple[_Leaders, float]:
+        hat, pull = seen.influence.leverage, seen.influence.cooks_distance
+        if mix is not None:
+            mixed, score = seen.found.block.times(mix), working(fit, seen.batch, seen.found)[0]
+            pull = np.einsum("ij,ij->j", mixed, mixed) * (score / (1 - hat)) ** 2
+        alone = hat == 1
+        pull, rows = np.where(alone, -1, pull), seen.batch.row[alone][:_KEPT].tolist()
+        every = _Leaders(seen.batch, pull, hat, seen.influence.studentized, hat.max(), rows)
+        return every.take(_largest(pull)), total(alone, None)
+
+    return Probe(measure, lambda sums, dispersion: [_judge(pilot, *sums, dispersion)])
+
+
+def _judge(pilot: Pilot, leaders: _Leaders, alone: float, dispersion: float) -> Result:
+    fit = pilot.fit
+    mean, leaders = (
+        fit.solution.parameters / fit.counts.size,
+        leaders.take(np.flatnonzero(leaders.hat < 1)),
+    )
+    shift = _shift(pilot, leaders.take(np.arange(1)), dispersion)
+    # Remote rows that are wrong together hide each other.
+    remote = np.flatnonzero(
+        (leaders.hat > _REMOTE * mean) & (abs(leaders.studentized) > _OFF_THE_LINE)
+    )
+    if len(remote) > 1 and not (shift and shift.matters):
+        together = _shift(pilot, leaders.take(remote), dispersion)
+        shift = together if together and together.matters else shift
+    facts = Leverage(float(leaders.highest), mean, shift, leaders.alone, alone)
+    if shift and shift.matters:
+        return Result(
+            "leverage", PROBLEM, facts._replace(formula=_tamed(pilot, shift)), facts.highest
+        )
+    is_notable = shift is not None and shift.errors >= _NOTABLE
+    overall = NOT_CHECKED if alone else MINOR if is_notable else NOT_DETECTED
+    return Result("leverage", overall, facts, facts.highest)
+
+
+def _shift(pilot: Pilot, leaders: _Leaders, dispersion: float) -> Shift | None:
+    fit, design = pilot.fit, pilot.fit.design
+    columns = pilot.slopes if len(pilot.slopes) else np.flatnonzero(fit.solution.estimated)
+    if not len(columns) or (move := _move(fit, leaders)) is None:
+        return None
+
+    def errors_of(root: Floats) -> Floats:
+        return lengths(design.unshifted(root)[columns])
+
+    plain, chosen = errors_of(fit.solution.span.root * dispersion**0.5), errors_of(fit.errors.root)
+    rows, size = leaders.batch.row, np.abs(design.unshifted(move)[columns])
+    # For a likelihood the closed form is only the first step towards the new estimates.
+    is_rough = not fit.spec.is_least_squares and (size / plain).max() > _NOTABLE / 2
+    if is_rough and (other := _without(fit, rows)):
+        move = other.solution.beta - fit.solution.beta
+        size = np.abs(design.unshifted(move)[columns])
+        plain = np.maximum(plain, errors_of(other.errors.root * dispersion**0.5))
+    # A robust error is itself enlarged by the row, so a gross move is judged by the plain one.
+    before = design.unshifted(fit.solution.beta)[columns]
+    errors = size / np.maximum(plain, chosen)
+    gross = (size >= _GROSS * plain) & (size >= _GROSS_SHARE * np.abs(before))
+    grave = (errors >= _MATTERS) | gross
+    at = int(np.argmax(size / plain * (grave if grave.any() else 1)))
+    return Shift(
+        sorted(rows.tolist()),
+        int(columns[at]),
+        float(before[at]),
+        float(before[at] + design.unshifted(move)[columns[at]]),
+        float(size[at] / plain[at]),
+        bool(grave[at] and abs(leaders.studentized[0]) > _OFF_THE_LINE),
+    )
+
+
+def _move(fit: Fit, leaders: _Leaders) -> Floats | None:
+    """The change in the estimates without these rows, by Woodbury's identity."""
+    if not len(leaders.batch):
+        return None
+    root, found = fit.solution.span.root, residuals(fit, leaders.batch)
+    score, weight = working(fit, leaders.batch, found)
+    whitened = found.block.times(root)
+    rest = -(whitened.T @ whitened) * (1 if weight is None else weight[:, None])
+    np.fill_diagonal(rest, 1 - leaders.hat)
+    if np.linalg.cond(rest) > 1e9:
+        return None
+    return -root @ (whitened @ np.linalg.solve(rest, score))
+
+
+def _without(fit: Fit, rows: Ints) -> Fit | None:
+    """The fit on the other rows, where its coefficients compare with the present ones."""
+    if fit.spec.roles.freq or fit.design.formula.absorbed:
+        return None
+    try:
+        other = estimate_bound(fit.spec, fit.design, fit.sample.where(partial(_apart, rows)), [])
+    except BetahatError:
+        return None
+    return other if (other.solution.estimated == fit.solution.estimated).all() else None
+
+
+def _apart(rows: Ints, batch: Batch) -> Mask:
+    return ~np.isin(batch.row, rows)
+
+
+def _tamed(pilot: Pilot, shift: Shift) -> Formula | None:
+    """The formula with the term's skewed variables logged, if that takes the rows' pull away."""
+    term = next((t.term for t in pilot.fit.design.terms if shift.column in t.columns), None)
+    nodes = [node for node in skewed(pilot) if term and node in term.parts]
+    formula = formulas.with_logs(pilot.fit.spec.formula, nodes)
+    if not nodes or (trial := pilot.refit(formula)) is None:
+        return None
+    measure = influence_measure(trial)
+    distance = trial.sample.rows.sweep(lambda batch: [np.nanmax(measure(batch).cooks_distance)])
+    return formula if max(distance) * trial.solution.parameters < _MATTERS**2 else None

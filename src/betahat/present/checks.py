@@ -1,0 +1,105 @@
+"""The checks as a table of findings and remedies, and as a printed page."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from betahat.analyse.checks.result import MINOR, NOT_CHECKED, NOT_DETECTED, PROBLEM, Result
+from betahat.errors import counted
+from betahat.estimate.fit import Fit
+from betahat.present import checks_errors, checks_rows, checks_shape
+from betahat.present.checks_phrases import REASONS, About, Words
+from betahat.present.grid import Column, Grid
+from betahat.present.numbers import number, p_value
+from betahat.present.page import Page
+from betahat.present.summary import errors_phrase, rows_phrase, title
+
+_VERDICTS = (PROBLEM, MINOR, NOT_DETECTED, NOT_CHECKED)
+
+
+class _Kind(NamedTuple):
+    title: str
+    measure: str
+    words: Callable[[About, Any, str], Words]
+
+
+# The gravest first: a wrong shape spoils every estimate, wrong errors only their precision.
+_KINDS = {
+    "nonlinearity": _Kind("Non-linearity", "RESET", checks_shape.nonlinearity),
+    "link": _Kind("Link function", "score χ²", checks_shape.link_function),
+    "leverage": _Kind("Leverage and influence", "highest leverage", checks_rows.leverage),
+    "correlated_errors": _Kind("Correlated errors", "Durbin–Watson", checks_errors.correlation),
+    "overdispersion": _Kind("Overdispersion", "dispersion", checks_errors.overdispersion),
+    "collinearity": _Kind("Collinearity", "highest VIF", checks_shape.collinearity),
+    "unequal_variance": _Kind("Unequal variance", "Breusch–Pagan", checks_errors.unequal_variance),
+    "calibration": _Kind("Calibration", "mean gap", checks_shape.calibration),
+    "outliers": _Kind("Outliers", "rows beyond 3", checks_rows.outliers),
+    "interval_coverage": _Kind("Interval coverage", "least coverage", checks_errors.coverage),
+    "binned_residuals": _Kind("Binned residuals", "share outside", checks_shape.binned),
+    "skew": _Kind("Skewed variables", "highest skewness", checks_shape.skew),
+}
+TITLES = {check: kind.title for check, kind in _KINDS.items()}
+
+
+class Row(NamedTuple):
+    check: str
+    statistic: float | None
+    p_value: float | None
+    verdict: str
+    finding: str
+    remedy: str | None
+
+
+def worded(
+    fit: Fit, results: Sequence[Result], labels: Mapping[str, str] | None = None
+) -> list[Row]:
+    """`labels` rename variables in findings. Remedies keep the names that a formula needs."""
+    about = About(fit, results, labels or {})
+    return [Row(r.check, r.statistic, r.p_value, r.verdict, *_words(about, r)) for r in results]
+
+
+def _words(about: About, result: Result) -> Words:
+    if isinstance(result.facts, str):
+        return REASONS[result.facts], None
+    finding, remedy = _KINDS[result.check].words(about, result.facts, result.verdict)
+    return finding, remedy if result.verdict in (PROBLEM, MINOR) else None
+
+
+def by_gravity(rows: Sequence[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (_VERDICTS.index(row.verdict), [*TITLES].index(row.check)))
+
+
+def checks_page(fit: Fit, rows: Sequence[Row]) -> Page:
+    grid = Grid(
+        [
+            Column("check", [TITLES[row.check] for row in rows], numeric=False),
+            Column("verdict", [row.verdict for row in rows], numeric=False),
+            Column(
+                "measure",
+                [_KINDS[r.check].measure * (r.statistic is not None) for r in rows],
+                False,
+            ),
+            Column("value", [_statistic(row) for row in rows]),
+            Column("p", [p_value(row.p_value) for row in rows]),
+        ]
+    )
+    paragraphs = [
+        [
+            f"{TITLES[row.check]} ({row.verdict}). {row.finding}",
+            *[f"Remedy: {row.remedy}"] * bool(row.remedy),
+        ]
+        for row in by_gravity(rows)
+        if row.verdict != NOT_DETECTED
+    ]
+    problems = sum(row.verdict == PROBLEM for row in rows)
+    count = f"{counted(problems, 'problem')} found" if problems else "No problem detected"
+    subtitle = [
+        f"{rows_phrase(fit)}; {errors_phrase(fit)}",
+        f"{count}. Verdicts go by how much a fault matters, not by its p-value.",
+    ]
+    notes = [f"Note: {note.text}" for note in fit.all_notes]
+    return Page(f"Checks. {title(fit)}", subtitle, [grid, *paragraphs, notes])
+
+
+def _statistic(row: Row) -> str:
+    is_count = row.check == "outliers" and row.statistic is not None
+    return f"{row.statistic:,.0f}" if is_count else number(row.statistic)

@@ -1,0 +1,102 @@
+"""Findings and remedies about the formula: curves, the link, logs and collinear terms."""
+
+import math
+
+from betahat.analyse.checks.binned import Binned, Calibration
+from betahat.analyse.checks.collinearity import Collinearity
+from betahat.analyse.checks.curvature import Curve, Link, Misfit
+from betahat.analyse.checks.result import MINOR, NOT_DETECTED, PROBLEM
+from betahat.analyse.checks.skew import Skew
+from betahat.errors import listed
+from betahat.present.checks_phrases import About, Words, literal, pasteable
+from betahat.present.numbers import number
+
+
+def nonlinearity(about: About, curve: Curve, verdict: str) -> Words:
+    if verdict == NOT_DETECTED:
+        return "No curve or interaction shows in the residuals.", None
+    names = [list(map(about.name, parts)) for parts in curve.culprits[:3]]
+    curved = listed(each[0] for each in names if len(each) == 1)
+    clauses = [f"the slope for {each[0]} differs with {each[1]}" for each in names if each[1:]][:1]
+    if curved:
+        clauses.insert(len(names[0]) - 1, f"the residuals curve with {curved}")
+    text = ", and ".join(clauses) or "the residuals curve with the fitted values"
+    finding = f"T{text[1:]}. Fitted values are typically off by {_misfit(about, curve.misfit)}."
+    return finding, _curve_remedy(curve) if verdict == PROBLEM else None
+
+
+def link_function(about: About, link: Link, verdict: str) -> Words:
+    if verdict == NOT_DETECTED:
+        return "The residuals do not curve with the linear index.", None
+    finding = f"The residuals curve with the linear index, by {_misfit(about, link.misfit)}."
+    if link.curve.culprits:
+        return f"{finding} The non-linearity found in the variables may account for it.", None
+    other = {"logit": "probit", "probit": "logit"}.get(about.fit.spec.kind)
+    compare = f" Compare with bh.{other} by bh.evaluate." if other else ""
+    return finding, _curve_remedy(link.curve) + compare if verdict == PROBLEM else None
+
+
+def calibration(about: About, found: Calibration, verdict: str) -> Words:
+    shown = [f"{value:.1%}" if about.fit.spec.is_binary else number(value, 3) for value in found]
+    finding = (
+        f"In the tenth of rows that fits worst, the model expects {shown[0]} and the data show "
+        f"{shown[1]}."
+    )
+    if about.fit.spec.kind == "lpm":
+        return finding, f"Use bh.logit({pasteable(about.fit.spec.formula)}, data)."
+    return finding, shape_remedy(about) or 'See where the gap lies: m.plot("residuals").'
+
+
+def binned(about: About, found: Binned, verdict: str) -> Words:
+    finding = (
+        f"In {found.outside} of {found.bins} bins of fitted values the mean residual is "
+        f"outside its 95% band, where chance gives {found.bins / 20:.1f}."
+    )
+    return finding, shape_remedy(about)
+
+
+def skew(about: About, found: Skew, verdict: str) -> Words:
+    if not found.variables:
+        return "No positive variable has a long right tail that a log would cure.", None
+    names = listed(f"{about.name(node)} ({skew:.1f})" for node, skew in found.variables.items())
+    finding = f"Positive and skewed to the right: {names}. A log often suits such a variable."
+    return finding, f"Compare with {pasteable(found.formula)} by bh.evaluate."
+
+
+def collinearity(about: About, found: Collinearity, verdict: str) -> Words:
+    name = about.name(found.term.label)
+    finding = f"The highest variance inflation is {found.vif:,.1f}, for {name}."
+    if found.inflated or verdict == MINOR:
+        finding = (
+            f"{name} goes with {listed(about.name(term.label) for term in found.partners)} "
+            f"(VIF {found.vif:,.1f}): its error is {math.sqrt(found.vif):,.1f} times what it "
+            "would be if they were unrelated. Predictions do not suffer."
+        )
+    if found.aliased:
+        names = listed(about.name(term.label) for term in found.aliased)
+        finding = f"The other terms fix {names} exactly, which leaves no estimate. {finding}"
+    if verdict != PROBLEM:
+        return finding, None
+    remedy = f"Fit {pasteable(found.formula)}" if found.formula else "Choose terms by m.select()"
+    together = literal([term.label for term in (found.term, *found.partners)])
+    keep = f", or keep them all and test them together: m.test({together})"
+    return finding, f"{remedy}{keep * bool(found.inflated)}."
+
+
+def shape_remedy(about: About) -> str | None:
+    curves = (result.facts for result in about.results if isinstance(result.facts, Curve))
+    return next((_curve_remedy(curve) for curve in curves if curve.formula), None)
+
+
+def _misfit(about: About, misfit: Misfit) -> str:
+    if about.fit.spec.kind == "ols" and not about.fit.spec.roles.weights:
+        size = number(misfit.of_noise * math.sqrt(about.fit.dispersion), 2)
+        return f"{size}, or {misfit.of_noise:.0%} of the residual standard error"
+    return f"{misfit.of_noise:.0%} of the residual spread"
+
+
+def _curve_remedy(curve: Curve) -> str:
+    if curve.formula is None:
+        return 'No square, log, spline or interaction helps. Look at m.plot("residuals").'
+    again = "" if curve.cures else ", and check again: some of the curve remains"
+    return f"Fit {pasteable(curve.formula)}{again}."
