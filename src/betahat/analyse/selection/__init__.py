@@ -1,0 +1,1 @@
+"""Searches among a model's terms."""
