@@ -60,6 +60,14 @@ def test_a_saved_model_is_the_same_model(tmp_path, fit, formula, options):
         bh.load(path, DATA.with_columns(pl.col("x", "z").reverse()))
 
 
+def test_a_selected_model_stays_selected(tmp_path):
+    data = DATA.with_columns(pos=pl.when(pl.col("t") > 9).then("pos"))
+    chosen = bh.ols("y ~ x + z + pos", data).select().model
+    chosen.save(tmp_path / "m.json")
+    assert bh.load(tmp_path / "m.json").coefficients()["p_value"].null_count() == 3
+    assert bh.load(tmp_path / "m.json", data).effects().equals(chosen.effects())
+
+
 def test_a_new_process_predicts_the_same_bits(tmp_path):
     model = bh.ols("log(mpg) ~ poly(horsepower, 3) + C(year)", bh.example("Auto"), se="HC1")
     model.save(tmp_path / "m.json")

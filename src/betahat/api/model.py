@@ -43,7 +43,7 @@ class Model(Printable):
 
     def __init__(self, fit: Fit, recipe: Recipe | None = None) -> None:
         self._fit = fit
-        self._recipe = recipe or Regression(fit.spec)
+        self._recipe: Any = recipe or Regression(fit.spec)
 
     def _page(self) -> Page:
         return summary(self._fit)

@@ -1,6 +1,7 @@
 """Saving a model and loading it again, as JSON or through pickle."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,11 +43,20 @@ def from_text(text: str) -> Any:
 
 
 def _content(model: Model) -> dict[str, Any]:
-    return encode_fit(model._fit)
+    if not model._fit.selected:
+        return encode_fit(model._fit)
+    from betahat.store.selection import encode_search
+
+    return encode_fit(model._fit) | {"selection": encode_search(model._recipe)}
 
 
 def _decode(saved: Record) -> Any:
-    return Model(decode_fit(saved))
+    fit = decode_fit(saved)
+    if "selection" not in saved.values:
+        return Model(fit)
+    from betahat.store.selection import decode_search
+
+    return Model(replace(fit, selected=True), decode_search(saved.record("selection"), fit.spec))
 
 
 def with_data(model: Model, data: Any) -> Model:
@@ -58,14 +68,17 @@ def with_data(model: Model, data: Any) -> Model:
         raise DataError(
             f"The data has no column {absent[0]!r}, so it is not what the model was fitted on."
         )
-    fit = Regression(saved.spec).fit_with_errors(Rows(table))
+    if saved.selected:
+        fit = replace(model._recipe.restored(saved.spec, Rows(table)), notes=saved.notes)
+    else:
+        fit = Regression(saved.spec).fit_with_errors(Rows(table))
     table.verify()
     if not _is_same(fit, saved):
         raise DataError(
             "This is not the data that the model was fitted on. To score new rows, load the model "
             "alone and call predict(data)."
         )
-    return Model(fit)
+    return Model(fit, model._recipe)
 
 
 def _is_same(fit: Fit, saved: Fit) -> bool:

@@ -39,10 +39,11 @@ class _Window:
     inside: float
 
     def look(self, values: Floats, counts: Floats | None) -> Any:
-        keep = np.flatnonzero((values >= self.low) & (values <= self.high))
-        if not len(keep):
+        inside = (values >= self.low) & (values <= self.high)
+        if not inside.all():
+            values, counts = values[inside], None if counts is None else counts[inside]
+        if not len(values):
             return None
-        values, counts = values[keep], None if counts is None else counts[keep]
         if self.inside <= _GATHER:
             return [(values, np.ones(len(values)) if counts is None else counts)]
         bins = ((values - self.low) / (self.high - self.low) * (_BINS - 1)).astype(np.intp)

@@ -120,7 +120,7 @@ def _measure_part(
                 yield batch
 
     # Undefined values are found and reported by name, so NumPy's warnings would only repeat that.
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), threads.single_threaded_blas():
         return merge_all(map(measure, kept()))
 
 

@@ -186,7 +186,7 @@ def _null_model(spec: Spec, design: Design, sample: Sample) -> tuple[Floats, flo
         )
     if not design.formula.offsets:
         # Without offsets the log-likelihood is linear in y, so two values give it.
-        at_zero, at_one = family.contribution(np.array([0.0, 1.0]), np.full(2, start[0])).loglik
+        at_zero, at_one = family.contribution(np.array([0.0, 1.0]), np.full(2, start[:1].sum())).loglik
         return start, float(at_zero * (weight - events) + at_one * events), constant
     bare = replace(design, formula=replace(design.formula, terms=()))
     likelihood = Likelihood(bare, family, roles, sample.rows)
