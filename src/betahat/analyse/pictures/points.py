@@ -35,11 +35,11 @@ class Notable:
     @classmethod
     def of(cls, score: Floats, row: Ints, x: Floats, y: Floats) -> "Notable":
         """Only rows with a score above zero and a place in the plot count."""
-        left = np.where((score > 0) & np.isfinite(x + y), score, 0)
-        top = []
-        while len(top) < NOTABLE and left[best := left.argmax()]:
-            top.append(best)
-            left[best] = 0
+        top = np.flatnonzero(score > 0)
+        top = top[np.isfinite(x[top] + y[top])]
+        if len(top) > NOTABLE:
+            top = top[score[top] >= np.partition(score[top], -NOTABLE)[-NOTABLE]]
+        top = top[np.argsort(-score[top], kind="stable")[:NOTABLE]]
         return cls(score[top], row[top], x[top], y[top])
 
     def __add__(self, other: "Notable") -> "Notable":

@@ -7,13 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from betahat.analyse.pictures.bins import Bins, area_under_roc, from_the_top, wilson
+from betahat.analyse.pictures.points import POINTS
 from betahat.arrays import Floats
 from betahat.present.plots import style
 from betahat.present.plots.canvas import Panel
 
 
 def sample_note(shown: int, rows: int) -> str:
-    return f"Points: {shown:,} of {rows:,} rows, drawn at random." if shown < rows else ""
+    return f"Points: {shown:,} of {rows:,} rows, drawn at random." * (rows > POINTS)
 
 
 def predicted(name: str, predicted: Floats, observed: Floats, *, outcome: str, rows: int) -> Panel:

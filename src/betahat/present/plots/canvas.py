@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 import numpy as np
@@ -47,20 +47,25 @@ def figure(panels: Sequence[Panel], ax: Any = None) -> Figure:
     if ax is None:
         from matplotlib import pyplot
 
-        columns = _columns(len(panels))
-        width = _ALONE if len(panels) == 1 else WIDTH
-        height = max(panel.height(width) for panel in panels) * math.ceil(len(panels) / columns)
-        whole = pyplot.figure(figsize=(width * columns, height), layout="constrained")
-        grid = whole.add_gridspec(*_shape(len(panels)), wspace=0.06, hspace=0.06)
-        axes = [whole.add_subplot(place) for place in _places(grid, len(panels))]
+        root = laid_out(panels, pyplot.figure)
     else:
         axes = _given_axes(ax, len(panels))
-    for panel, each in zip(panels, axes, strict=False):
-        render(panel, each)
-    root = axes[0].get_figure(root=True)
-    assert root is not None
+        for panel, each in zip(panels, axes, strict=False):
+            render(panel, each)
+        root = cast(Figure, axes[0].get_figure(root=True))
     root._repr_mimebundle_ = partial(_shown_in_notebook, root)  # type: ignore[attr-defined]
     return root
+
+
+def laid_out(panels: Sequence[Panel], new_figure: Callable[..., Figure]) -> Figure:
+    rows, columns = _shape(len(panels))
+    width = _ALONE if len(panels) == 1 else WIDTH
+    height = max(panel.height(width) for panel in panels)
+    whole = new_figure(figsize=(width * columns, height * rows), layout="constrained")
+    grid = whole.add_gridspec(rows, columns, wspace=0.06, hspace=0.06)
+    for panel, place in zip(panels, _places(grid, len(panels)), strict=True):
+        render(panel, whole.add_subplot(place))
+    return whole
 
 
 def _shown_in_notebook(shown: Figure, **_: Any) -> None:
@@ -71,12 +76,9 @@ def _shown_in_notebook(shown: Figure, **_: Any) -> None:
         pyplot.close(shown)
 
 
-def _columns(count: int) -> int:
-    return min(count, 2) if count < 6 else 3
-
-
 def _shape(count: int) -> tuple[int, int]:
-    return math.ceil(count / _columns(count)), _columns(count)
+    columns = count if count < 4 else 2 if count < 6 else 3
+    return math.ceil(count / columns), columns
 
 
 def _places(grid: GridSpecBase, count: int) -> list[SubplotSpec]:

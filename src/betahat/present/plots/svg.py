@@ -13,7 +13,7 @@ from betahat.present.plots.canvas import WIDTH, Panel, render
 
 _NAMESPACES = re.compile(r' xmlns(:xlink)?="[^"]*"|(?<=<use )xlink:')
 _LONG_DECIMALS = re.compile(r"(\.\d)\d+")
-_FAMILIES = re.compile(r"(?<=\dpx) '.*?(?=;|$)")
+_FAMILIES = re.compile(r"font-family: [^;]*;? ?")
 
 
 def svg(panel: Panel, titled: bool = True) -> str:
@@ -35,6 +35,7 @@ def svg(panel: Panel, titled: bool = True) -> str:
         "viewBox": root.attrib["viewBox"],
         "role": "img",
         "aria-label": panel.title,
+        "font-family": "system-ui, sans-serif",
         "stroke-linejoin": "round",
     }
     return ElementTree.tostring(root, encoding="unicode").replace(" />", "/>")
@@ -50,7 +51,7 @@ def _shorten(element: ElementTree.Element) -> None:
     for name in {"x", "y", "d"} & set(element.attrib):
         element.set(name, " ".join(_LONG_DECIMALS.sub(r"\1", element.attrib[name]).split()))
     if element.tag == "text":
-        element.set("style", _FAMILIES.sub(" system-ui, sans-serif", element.attrib["style"]))
+        element.set("style", _FAMILIES.sub("", element.attrib["style"]))
         return
     element.text = None
     if element.tag == "g":

@@ -1,0 +1,78 @@
+"""A column as the axis of a plot: numbers, dates, or a few levels side by side."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from betahat.analyse.groups import grouped
+from betahat.arrays import Floats
+from betahat.data.batch import Batch
+from betahat.data.columns import LABEL_KINDS
+from betahat.design.levels import Levels, level_text
+from betahat.design.resolve import column
+from betahat.design.rows import Rows
+from betahat.design.sample import Sample
+
+MOST_LEVELS = 15
+
+
+@dataclass(frozen=True)
+class Along:
+    name: str
+    is_date: bool = False
+    values: tuple[Any, ...] = ()
+    """The levels shown, or numbers that stand for the rows nearest to them; none for a scale."""
+    levels: Levels | None = None
+    left_out: int = 0
+    """How many rarer levels are not shown."""
+
+    @property
+    def texts(self) -> list[str]:
+        if self.is_date:
+            return [str(np.datetime64(round(value), "D")) for value in self.values]
+        return [level_text(value) for value in self.values]
+
+    @property
+    def edges(self) -> Floats:
+        """Between the levels' places."""
+        return np.arange(len(self.values) - 1) + 0.5
+
+    def places(self, batch: Batch) -> Floats:
+        """Each row's number, or its position among `values`; NaN if it has none."""
+        if self.levels is not None:
+            codes = self.levels.codes(batch.labels[self.name])
+            return np.where(codes < 0, np.nan, codes)
+        numbers = batch.numbers[self.name]
+        if not self.values:
+            return numbers
+        middles = np.add(self.values[:-1], self.values[1:]) / 2
+        return np.searchsorted(middles, numbers).astype(float)
+
+
+def commonest(name: str, levels: Levels, most: int = MOST_LEVELS) -> Along:
+    counts = np.zeros(len(levels)) if levels.counts is None else levels.counts
+    kept: pl.Series = levels.values.gather(np.sort(np.argsort(-counts, kind="stable")[:most]))
+    return Along(name, values=tuple(kept), levels=Levels(kept), left_out=len(levels) - len(kept))
+
+
+def along_variable(sample: Sample, name: str, most: int = MOST_LEVELS) -> Along:
+    """For a column that the sample already reads."""
+    if name in sample.levels:
+        return commonest(name, sample.levels[name], most)
+    extent = sample.extents[name]
+    ends = tuple(sorted({extent.low, extent.high})) if extent.two_valued else ()
+    return Along(name, sample.rows.table.kind(name) == "date", ends)
+
+
+def along_column(sample: Sample, given: object) -> tuple[Rows, Along]:
+    """For any column of the data, with the rows that read it."""
+    rows, table = sample.rows, sample.rows.table
+    name = column(table, "x", given, [])
+    if name in sample.levels or name in sample.extents:
+        return rows, along_variable(sample, name)
+    table.prepare([name])
+    if table.kind(name) in LABEL_KINDS:
+        return rows.reading(labels=[name]), commonest(name, grouped(rows, name)[1].levels[0])
+    return rows.reading([name]), Along(name, table.kind(name) == "date")

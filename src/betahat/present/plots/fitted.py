@@ -1,0 +1,123 @@
+"""The data with a model's lines and bands."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator, PercentFormatter
+
+from betahat.analyse.pictures.bins import wilson
+from betahat.analyse.pictures.curves import Curve, is_log_axis
+from betahat.analyse.pictures.views import View
+from betahat.arrays import Floats
+from betahat.present.plots import style
+from betahat.present.plots.accuracy import sample_note
+from betahat.present.plots.canvas import Panel
+from betahat.present.plots.marks import Names, jitter, levels_note, mark, set_along
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One view of a model."""
+
+    names: Names
+    view: View
+    curves: list[Curve]
+    undoes_scale: bool
+    level: float = 0.95
+    rivals: tuple[str, str] | None = None
+    """The names of the model and of the one that is drawn beside it."""
+
+    def panel(self, note: str, rows: int) -> Panel:
+        names, view = self.names, self.view
+        outcome, x = names.natural(self.undoes_scale), names(view.x.name)
+        title = f"{outcome} against {x}" + (f", by {names(view.by.name)}" if view.by else "")
+        y_label = f"Probability of {outcome}" if names.design.event else outcome
+        notes = [note, levels_note(view.x, names), levels_note(view.by, names)]
+        if names.design.event and not view.x.values:
+            notes.append("Dots: shares in groups of rows.")
+        notes.append(sample_note(self._shown, rows))
+        return Panel(self._draw, title, x, y_label, " ".join(notes))
+
+    @property
+    def _shown(self) -> int:
+        return sum(len(curve.cloud.x) for curve in self.curves)
+
+    def _draw(self, ax: Axes) -> None:
+        design, x = self.names.design, self.view.x
+        for i, curve in enumerate(self.curves):
+            (self._events if design.event else self._points)(ax, i, curve)
+            (self._levels if x.values else self._line)(ax, i, curve)
+        if self.rivals and not x.values:
+            self._rival(ax, self.rivals[1])
+        set_along(ax, x)
+        if not x.values and is_log_axis(design, x.name):
+            style.logarithmic(ax.xaxis)
+        if design.event:
+            ax.yaxis.set_major_locator(FixedLocator(np.arange(-1, 2.1, 0.25).tolist()))
+            ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            ax.set_ylim(max(ax.get_ylim()[0], -0.5), min(ax.get_ylim()[1], 1.5))
+        elif self.undoes_scale and design.scale and is_log_axis(design, design.scale.natural.text):
+            style.logarithmic(ax.yaxis)
+        marks = [
+            replace(curve.cloud.notable, x=self._apart(i, curve.cloud.notable.x, curve.cloud.notable.row))
+            for i, curve in enumerate(self.curves)
+        ]
+        notable = reduce(add, marks)
+        mark(ax, notable.row, notable.x, notable.y)
+
+    def _apart(self, i: int, x: Floats, row: np.ndarray | None = None) -> Floats:
+        """Side by side within a level, and with `row`, spread out there."""
+        if not self.view.x.values:
+            return x
+        width = 0.7 / len(self.curves)
+        return x - 0.35 + (i + 0.5) * width + (0 if row is None else jitter(row, 0.7 * width))
+
+    def _points(self, ax: Axes, i: int, curve: Curve) -> None:
+        cloud = curve.cloud
+        style.dots(ax, self._apart(i, cloud.x, cloud.row), cloud.y, i, among=3 * self._shown)
+
+    def _events(self, ax: Axes, i: int, curve: Curve) -> None:
+        cloud = curve.cloud
+        outside = cloud.y + (2 * cloud.y - 1) * (0.035 + jitter(cloud.row + 1, 0.05))
+        style.dots(ax, self._apart(i, cloud.x, cloud.row), outside, i, among=10 * self._shown)
+        if not self.view.x.values:
+            groups = cloud.bins.pooled(int(np.clip(cloud.bins.size.sum() // 40, 2, 10)))
+            x, share = groups.means
+            share = share.clip(0, 1)
+            if len(self.curves) == 1:
+                ax.vlines(x, *wilson(share, groups.size), color=style.BLUE, lw=0.8, alpha=0.6)
+            colour, marker, _ = style.look(i)
+            ax.plot(x, share, marker, color=colour, ms=5.5, mec="white", mew=0.7, zorder=4)
+
+    def _label(self, i: int) -> str | None:
+        if by := self.view.by:
+            return by.texts[i]
+        return self.rivals[0] if self.rivals and not self.view.x.values else None
+
+    def _line(self, ax: Axes, i: int, curve: Curve) -> None:
+        colour, is_alone = style.look(i).colour, len(self.curves) == 1
+        style.line(ax, curve.x, curve.estimate, i, label=self._label(i))
+        if curve.confidence:
+            label = f"{self.level * 100:g}% for the mean" if is_alone else None
+            style.band(ax, curve.x, *curve.confidence, colour, label=label, alpha=0.25)
+        if curve.prediction:
+            label = f"{self.level * 100:g}% for a new row" if is_alone else None
+            style.band(ax, curve.x, *curve.prediction, colour, label=label, alpha=0.09)
+
+    def _levels(self, ax: Axes, i: int, curve: Curve) -> None:
+        x, label = self._apart(i, curve.x), self._label(i)
+        look = {"color": style.ORANGE} if len(self.curves) == 1 else {"linestyle": "-", "lw": 1}
+        limits = curve.confidence or (curve.estimate, curve.estimate)
+        style.whiskers(ax, x, curve.estimate, limits, i, label=label, ms=7, mec="white", **look)
+        if curve.prediction:
+            ax.vlines(x, *curve.prediction, color=style.look(i).colour, lw=9, alpha=0.12)
+
+    def _rival(self, ax: Axes, name: str) -> None:
+        for i, curve in enumerate(self.curves):
+            assert curve.rival is not None
+            look = style.look(1) if len(self.curves) == 1 else style.look(i)._replace(dashes=":")
+            label = None if i else name
+            ax.plot(curve.x, curve.rival, color=look.colour, ls=look.dashes, lw=1.4, label=label)
