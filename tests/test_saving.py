@@ -124,6 +124,7 @@ def test_reformatting_the_json_is_not_damage(saved):
     assert bh.load(path).stats()["n"] == 300
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # Forged numbers near 1e308 overflow.
 @settings(max_examples=300)
 @given(st.data())
 def test_any_edit_with_a_valid_checksum_gives_a_model_or_an_error(saved, data):

@@ -1,6 +1,7 @@
 """The two ways to read a column: as numbers, or as labels."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -89,21 +90,18 @@ def _text_as_labels(text: pl.Series) -> Coded:
         # A glimpse usually holds every label, which saves hashing the column twice.
         labels = text.gather_every(len(text) // _GLIMPSE).unique().drop_nulls().sort()
         if len(labels) < _GLIMPSE / 8:
-            coded = _on_all_cores(text, pl.first().cast(pl.Enum(labels), strict=False))
+            coded = _on_all_cores(text, lambda x: x.cast(pl.Enum(labels), strict=False))
             if coded.null_count() == text.null_count():
                 return Coded(physical_codes(coded, len(labels)), labels)
-    labels = _on_all_cores(text, pl.first().unique()).drop_nulls().sort()
-    coded = _on_all_cores(text, pl.first().cast(pl.Enum(labels)))
+    labels = _on_all_cores(text, lambda x: x.unique()).drop_nulls().sort()
+    coded = _on_all_cores(text, lambda x: x.cast(pl.Enum(labels)))
     return Coded(physical_codes(coded, len(labels)), labels)
 
 
-def _on_all_cores(column: pl.Series, expression: pl.Expr) -> pl.Series:
-    frame = column.to_frame()
-    # Planning a query takes longer than a short column does.
-    is_long = len(column) > 16 * _GLIMPSE
-    return (
-        frame.lazy().select(expression).collect() if is_long else frame.select(expression)
-    ).to_series()
+def _on_all_cores(column: pl.Series, step: Callable[[Any], Any]) -> pl.Series:
+    if len(column) < 16 * _GLIMPSE:  # Planning a query would take longer than the step.
+        return step(column)
+    return column.to_frame().lazy().select(step(pl.first())).collect().to_series()
 
 
 def physical_codes(column: pl.Series, levels: int) -> Ints:
