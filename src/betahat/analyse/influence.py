@@ -1,6 +1,7 @@
 """Each row's residual, leverage and influence, in closed form: nothing is fitted again."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,11 @@ from betahat.estimate.fit import Fit
 from betahat.linalg.block import Block, product
 
 FULL_LEVERAGE = 1 - 1e-9
+_ROUNDING = 1e-15
 
 
-class Residuals(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Residuals:
     """A batch under the fit. With `freq`, each row speaks for one of its copies."""
 
     block: Block
@@ -76,7 +79,8 @@ def influence_of(fit: Fit, batch: Batch, found: Residuals, hat: Floats) -> Influ
     # What the sum of squares loses when the row is left out.
     saved = found.pearson * found.pearson / rest
     if fit.spec.is_least_squares:
-        others = np.maximum(dispersion * fit.df_resid - saved, 0)
+        squares = dispersion * fit.df_resid
+        others = np.maximum(squares - saved, _ROUNDING * squares)
         squared = saved / others * (fit.df_resid - 1 or np.nan)
     else:
         squared = _deviance(fit, batch, found) + hat * saved

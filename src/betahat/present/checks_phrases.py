@@ -17,7 +17,7 @@ REASONS = {
     "few_rows": "There are too few rows beyond the number of coefficients to judge the residuals.",
     "few_events": "The rarer outcome occurs too seldom to judge the residuals.",
     "conditional": "A conditional logit gives no probability for a row, and so no residual.",
-    "no_curve": "The fitted values take too few distinct values to show a curve.",
+    "no_curve": "The model fits each of its groups separately, which leaves no room for a curve.",
     "no_terms": "The model has no predictor with an estimate.",
     "no_time": (
         "The rows have no known order or groups. If they have, give time= or cluster= when fitting."

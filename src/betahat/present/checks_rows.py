@@ -6,23 +6,26 @@ from betahat.analyse.checks.leverage import Leverage
 from betahat.analyse.checks.outliers import Outliers
 from betahat.errors import counted, listed
 from betahat.present.checks_phrases import About, Words, pasteable
+from betahat.present.checks_shape import shape_remedy
 from betahat.present.numbers import number
 
 
 def outliers(about: About, found: Outliers, verdict: str) -> Words:
     kind = "studentised" if found.is_exact else "standardised"
     finding = (
-        f"{counted(found.count, 'row')} with a {kind} residual beyond ±3, where chance gives "
+        f"{counted(found.rows, 'row')} with a {kind} residual beyond ±3, where chance gives "
         f"{found.expected:,.1f}."
     )
-    if not found.count:
+    if not found.rows:
         return finding, None
     size = found.farthest.studentized
     how_far = f"at {size:,.1f}" if abs(size) < 1e4 else "and the others fit exactly"
     finding += f" The farthest is row {found.farthest.row + 1}, {how_far}."
     if about.fit.spec.is_least_squares:
-        whom = "it" if found.count == 1 else "them"
+        whom = "it" if found.rows == 1 else "them"
         finding += f" Without {whom} the residual standard error is {found.narrowing:.0%} smaller."
+    if cure := shape_remedy(about):
+        return finding, f"The wrong shape may be what makes them stand out. {cure}"
     if found.formula:
         return finding, f"Fit {pasteable(found.formula)}."
     remedy = f"Look for recording errors, starting with row {found.farthest.row + 1}"

@@ -3,7 +3,7 @@
 For least squares the gain is exact. For a likelihood it is the score statistic.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from betahat.analyse.checks.bends import Bend, Columns, working
+from betahat.analyse.checks.bends import Bend, working
 from betahat.analyse.influence import Residuals, residuals
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
@@ -22,6 +22,14 @@ from betahat.linalg.outer_products import LaggedScores
 from betahat.linalg.triangular import cholesky_skipping, inverse
 
 _DEPENDENT = 1e-10
+
+
+class Sums(NamedTuple):
+    crossed: Floats
+    gram: Floats
+    old_score: Floats
+    score: Floats
+    weight: float
 
 
 class Gain(NamedTuple):
@@ -44,7 +52,7 @@ class Gain(NamedTuple):
 class Added:
     fit: Fit
     bends: Sequence[Bend]
-    columns: Columns
+    columns: Callable[[Batch, Residuals], Floats]
 
     @classmethod
     def of(cls, fit: Fit, bends: Sequence[Bend]) -> "Added":
@@ -54,21 +62,21 @@ class Added:
         within = fit.partialled(lambda batch: columns(batch, residuals(fit, batch)))
         return cls(fit, bends, lambda batch, _: within(batch))
 
-    def measure(self, batch: Batch, found: Residuals) -> tuple[Floats, Floats, Floats, Floats]:
-        fit, added = self.fit, np.asarray(self.columns(batch, found))
-        score, weight = (
-            product(each, fit.spec.roles.copies(batch)) for each in working(fit, batch, found)
-        )
+    def measure(self, batch: Batch, found: Residuals) -> Sums:
+        fit, added = self.fit, self.columns(batch, found)
+        (score, weight), copies = working(fit, batch, found), fit.spec.roles.copies(batch)
+        score, weight = product(score, copies), product(weight, copies)
         block, weighted = found.block.rebased(fit.solution.span.basis), product(added, weight)
-        return (
+        return Sums(
             _crossed(block, weighted),
             np.dot(added, weighted.T),
             block.transposed_times(score),
             np.dot(added, score),
+            len(batch) if weight is None else weight.sum(),
         )
 
-    def gains(self, sums: tuple[Floats, Floats, Floats, Floats]) -> list[Gain]:
-        crossed, gram, old_score, score = sums
+    def gains(self, sums: Sums) -> list[Gain]:
+        crossed, gram, old_score, score, weight = sums
         whitener = self.fit.solution.span.whitener
         shared = whitener.T @ crossed
         rest, score = gram - shared.T @ shared, score - shared.T @ (old_score @ whitener)
@@ -76,7 +84,8 @@ class Added:
         gains, start = [], 0
         for bend in self.bends:
             at, start = np.arange(start, start + bend.width), start + bend.width
-            floor = _DEPENDENT * np.maximum(gram.diagonal()[at], 1e-6 * gram.diagonal().max())
+            # The columns have about unit size, unless absorbed effects left only rounding of them.
+            floor = _DEPENDENT * np.maximum(gram.diagonal()[at], weight / 100)
             upper = cholesky_skipping(rest[np.ix_(at, at)], floor)
             kept = upper.diagonal() > 0
             root = inverse(upper[np.ix_(kept, kept)])
@@ -103,7 +112,7 @@ class Added:
             found = residuals(fit, batch)
             score, weight = working(fit, batch, found)
             block = found.block.rebased(fit.solution.span.basis)
-            block = block.beside(np.asarray(self.columns(batch, found)))
+            block = block.beside(self.columns(batch, found))
             return tuple(meat(_scores(gain, block, score, weight), batch) for gain in gains)
 
         meats = (ordered or fit.sample.rows).sweep(measure)

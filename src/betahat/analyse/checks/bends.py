@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from betahat.analyse.checks.pilot import Pilot
+from betahat.analyse.checks.pilot import Pilot, skewness
 from betahat.analyse.influence import Residuals
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
@@ -19,13 +19,14 @@ from betahat.linalg.block import product
 
 _CURVES, _PAIRS = 3, 2
 _TAIL = 0.01
+_LONG_TAIL = 1.5
 
 Columns = Callable[[Batch, Residuals], Sequence[Floats]]
 
 
 class Bend(NamedTuple):
-    kind: Literal["reset", "fitted", "curve", "pair"]
     parts: tuple[Expression, ...]
+    """A variable that curves, two that interact, or none for powers of the fitted values."""
     columns: Columns
     width: int
     rivals: int = 1
@@ -64,12 +65,12 @@ def working(fit: Fit, batch: Batch, found: Residuals) -> tuple[Floats, Floats | 
     return product(each.score, precision), product(each.information, precision)
 
 
-def spans_constant(design: Design) -> bool:
+def _spans_constant(design: Design) -> bool:
     return design.formula.intercept or any(not term.numerics for term in design.terms)
 
 
 def suspects(pilot: Pilot) -> list[Bend]:
-    """Powers of the fitted values, then the curves and interactions that the pilot points to."""
+    """RESET's columns, the same with tails pulled in, then the curves and interactions most suspect."""
     design = pilot.fit.design
     score, weight = working(pilot.fit, pilot.batch, pilot.found)
     weight = np.ones(len(score)) if weight is None else weight
@@ -81,23 +82,16 @@ def suspects(pilot: Pilot) -> list[Bend]:
     curved = [node for node in pilot.numerics if not _is_two_valued(seen[node][0])]
     curved.sort(key=lambda node: -_curve_score(seen[node][0], score, weight))
     pairs = _ranked_pairs(design, seen, score, weight)
-    return [
-        *_of_fitted(pilot),
-        *(
-            Bend("curve", (node,), partial(_curve, readers[node]), 2, len(curved))
-            for node in curved[:_CURVES]
-        ),
-        *(
-            Bend(
-                "pair",
-                (a, b),
-                partial(_pair, readers[a], readers[b]),
-                len(seen[a]) * len(seen[b]),
-                len(pairs),
-            )
-            for a, b in pairs[:_PAIRS]
-        ),
-    ]
+    bends = _of_fitted(pilot)
+    for node in curved[:_CURVES]:
+        # A long tail steers the line, so the line through the other rows is a suspect too.
+        width = 3 if abs(skewness(seen[node][0])) > _LONG_TAIL else 2
+        columns = partial(_curve, readers[node], width)
+        bends.append(Bend((node,), columns, width, len(curved)))
+    for a, b in pairs[:_PAIRS]:
+        columns = partial(_pair, readers[a], readers[b])
+        bends.append(Bend((a, b), columns, len(seen[a]) * len(seen[b]), len(pairs)))
+    return bends
 
 
 def _of_fitted(pilot: Pilot) -> list[Bend]:
@@ -110,10 +104,10 @@ def _of_fitted(pilot: Pilot) -> list[Bend]:
     values = values[pilot.fit.separated(pilot.found.block) == 0]
     ruler = Ruler.of(values if len(values) else np.zeros(1))
     # Centring leaves the test as it is only if the model can take up a constant.
-    centre = ruler.centre if spans_constant(design) else 0.0
+    centre = ruler.centre if _spans_constant(design) else 0.0
     return [
-        Bend("reset", (), lambda *seen: _powers((index(*seen) - centre) / ruler.spread), 2),
-        Bend("fitted", (), lambda *seen: _powers(ruler(index(*seen))), 2),
+        Bend((), lambda *seen: _powers((index(*seen) - centre) / ruler.spread), 2),
+        Bend((), lambda *seen: _powers(ruler(index(*seen))), 2),
     ]
 
 
@@ -130,8 +124,9 @@ def _powers(values: Floats) -> list[Floats]:
     return [square, square * values]
 
 
-def _curve(read: Callable[[Batch], Floats], batch: Batch, _: Residuals) -> list[Floats]:
-    return _powers(read(batch)[0])
+def _curve(read: Callable[[Batch], Floats], width: int, batch: Batch, _: Residuals) -> list[Floats]:
+    (values,) = read(batch)
+    return [*_powers(values), values][:width]
 
 
 def _pair(

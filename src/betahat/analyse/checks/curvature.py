@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from scipy import special
@@ -27,7 +28,7 @@ from betahat.data.batch import Batch
 from betahat.design.sample import total
 from betahat.estimate.fit import Fit
 from betahat.formula.syntax import Call, Expression, Name
-from betahat.formula.terms import Formula
+from betahat.formula.terms import Formula, Term
 
 _OF_NOISE, _OF_SIGNAL, _LEAST = 0.2, 0.25, 0.03
 _STEPS = 6
@@ -195,9 +196,12 @@ def noise(fit: Fit, pearson_squares: float) -> float:
 def _changes(
     pilot: Pilot, formula: Formula, culprits: list[tuple[Expression, ...]]
 ) -> Iterator[Formula]:
+    if not formula.intercept:
+        yield replace(formula, intercept=True)
     for parts in culprits[:3]:
-        if len(parts) == 2:
+        if Term(parts) not in formula.terms:
             yield formulas.adding(formula, *parts)
+        if len(parts) == 2:
             continue
         (node,) = parts
         if pilot.is_positive(node):
@@ -205,7 +209,7 @@ def _changes(
             yield formulas.adding(formula, Call("log", node))
         if isinstance(node, Name | Call) and node in formula.parts:
             yield formulas.adding(formula, formulas.squared(node))
-        yield from (formulas.with_part(formula, formulas.spline(node, df)) for df in (4, 8))
+        yield from (formulas.with_part(formula, curve) for curve in formulas.curves(node))
 
 
 def _cost(fit: Fit, dispersion: float) -> float:

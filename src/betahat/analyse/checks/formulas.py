@@ -15,8 +15,10 @@ def squared(node: Expression) -> Expression:
     return Chain((node, Constant(2.0)), ("^",))
 
 
-def spline(node: Expression, df: int) -> Expression:
-    return Call("ns", node, (("df", float(df)),))
+def curves(node: Expression) -> list[Expression]:
+    """A cubic, and two splines for what no polynomial follows."""
+    options = (("poly", "degree", 3.0), ("ns", "df", 4.0), ("ns", "df", 8.0))
+    return [Call(function, node, ((name, size),)) for function, name, size in options]
 
 
 def with_part(formula: Formula, new: Expression) -> Formula:

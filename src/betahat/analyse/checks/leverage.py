@@ -108,7 +108,7 @@ def probe(pilot: Pilot) -> Probe:
         every = _Leaders(seen.batch, pull, hat, seen.influence.studentized, hat.max(), rows)
         return every.take(_largest(pull)), total(alone, None)
 
-    return Probe(measure, lambda sums, dispersion: [_judge(pilot, *sums, dispersion)])
+    return Probe(measure, lambda sums, dispersion: [_judge(pilot, sums[0], sums[1], dispersion)])
 
 
 def _judge(pilot: Pilot, leaders: _Leaders, alone: float, dispersion: float) -> Result:

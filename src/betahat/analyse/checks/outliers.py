@@ -1,6 +1,7 @@
 """Outliers, against the number that chance alone gives."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +22,17 @@ _OVERDISPERSED = 1.5
 _SURPRISING = math.exp(-(LIMIT**2) / 2)
 
 
-class Farthest(NamedTuple):
-    size: float
+@dataclass(frozen=True)
+class Farthest:
     row: int
     studentized: float
 
+    def __add__(self, other: "Farthest") -> "Farthest":
+        return max(self, other, key=lambda each: abs(each.studentized))
+
 
 class Outliers(NamedTuple):
-    count: float
+    rows: float
     expected: float
     farthest: Farthest
     narrowing: float
@@ -38,18 +42,10 @@ class Outliers(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    count: float
+    rows: float
     squares: float
     surprises: float
-    farthest: "_Best"
-
-
-class _Best:
-    def __init__(self, found: Farthest) -> None:
-        self.found = found
-
-    def __add__(self, other: "_Best") -> "_Best":
-        return self if self.found.size >= other.found.size else other
+    farthest: Farthest
 
 
 def probe(pilot: Pilot, is_exact: bool) -> Probe:
@@ -67,16 +63,16 @@ def probe(pilot: Pilot, is_exact: bool) -> Probe:
         signed = math.copysign(size[at], studentized[at])
         return _Sums(
             times.sum(),
-            total(seen.found.pearson[far] ** 2, times),
+            total(seen.found.pearson[far] ** 2 / (1 - seen.influence.leverage[far]), times),
             surprises,
-            _Best(Farthest(size[at], int(seen.batch.row[at]), signed)),
+            Farthest(int(seen.batch.row[at]), signed),
         )
 
     return Probe(measure, lambda sums, dispersion: [_judge(pilot, sums, dispersion, is_exact)])
 
 
 def _judge(pilot: Pilot, sums: _Sums, dispersion: float, is_exact: bool) -> Result:
-    fit, count, farthest = pilot.fit, float(sums.count), sums.farthest.found
+    fit, count, farthest = pilot.fit, float(sums.rows), sums.farthest
     spec, size, df = fit.spec, fit.counts.size, fit.df_resid - 1
     if spec.kind == "lpm":
         return Result(_CHECK, NOT_CHECKED, "two_valued", count)
@@ -85,9 +81,9 @@ def _judge(pilot: Pilot, sums: _Sums, dispersion: float, is_exact: bool) -> Resu
     chance = float(special.pdtrc(count - 1, expected + spec.is_binary / 10)) if count else 1.0
     facts = Outliers(count, float(expected), farthest, 0.0, is_exact)
     if spec.is_least_squares:
-        left = max(1 - sums.squares / fit.solution.deviance, 0) * size / max(size - count, 1)
+        left = max(1 - sums.squares / fit.solution.deviance, 0) * (df + 1) / max(df + 1 - count, 1)
         facts = facts._replace(narrowing=1 - math.sqrt(left))
-        alone = 2 * size * float(special.stdtr(df, -farthest.size))
+        alone = 2 * size * float(special.stdtr(df, -abs(farthest.studentized)))
         chance, matters = min(2 * chance, 2 * alone, 1.0), facts.narrowing >= _MATTERS
         if chance < 1 and matters:
             facts = facts._replace(formula=log_outcome(pilot, _has_light_tails))

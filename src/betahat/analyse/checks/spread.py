@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from betahat.analyse.checks.bends import spans_constant
 from betahat.analyse.checks.other_errors import Gap, errors_as, widest_gap
 from betahat.analyse.checks.pilot import Pilot, bin_of, cuts
 from betahat.analyse.checks.result import (
@@ -82,8 +81,8 @@ def _breusch_pagan(fit: Fit, squares: float, along: Floats, gram: Any) -> tuple[
     span = fit.solution.span
     if gram is not None:
         span = span.reweighted(gram.matrix()) or span
-    df = span.rank - (spans_constant(fit.design) and not fit.design.formula.absorbed)
-    if df < 1 or squares < 1e-20 * fit.counts.size:
+    df = max(span.rank - (not fit.design.formula.absorbed), 1)
+    if squares < 1e-20 * fit.counts.size:
         return 0.0, 1.0
     statistic = fit.counts.size * float(np.sum((along @ span.whitener) ** 2)) / squares
     return statistic, float(special.chdtrc(df, statistic))

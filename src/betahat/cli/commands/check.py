@@ -6,10 +6,7 @@ from typer import Option
 
 from betahat.cli.model_options import ModelOptions
 from betahat.cli.printing import AsJson, print_json
-from betahat.errors import BetahatWarning, check_choice
-from betahat.output import whole_file
-
-_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+from betahat.errors import BetahatWarning
 
 
 def run(
@@ -23,14 +20,13 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Say what may be wrong with a model, how much that matters, and what to do."""
-    if plot:
-        check_choice("The ending of the plot's file", plot.suffix.lower(), _PICTURES)
     with warnings.catch_warnings(action="ignore", category=BetahatWarning):  # The notes say it all.
         model = options.fit()
-    checks = model.check()
     if plot:
-        with whole_file(plot, inputs=(options.data,)) as draft:
-            model.plot("checks").savefig(draft, format=plot.suffix[1:].lower(), dpi=150)
+        from betahat.api import plots
+
+        plots.save(model._on_data(), plot, inputs=(options.data,))
+    checks = model.check()
     if as_json:
         print_json({"formula": model.formula, "checks": checks.table, "notes": model.notes})
     else:
