@@ -1,0 +1,234 @@
+"""The sentences for one variable."""
+
+import math
+from collections.abc import Sequence
+
+from betahat.analyse.reading.differences import Difference, Estimate, Pair, Step
+from betahat.analyse.reading.findings import MOST_LEVELS, Finding, Partner, Slice
+from betahat.analyse.reading.turns import Turn
+from betahat.errors import listed
+from betahat.present.explain.vocabulary import Vocabulary, share, short
+
+_MOST_LISTED = 5
+
+
+def line(words: Vocabulary, finding: Finding) -> str:
+    """The average difference, then how it varies."""
+    sentences = [headline(words, finding)]
+    if _is_stepped(finding):
+        sentences += [_jump(words, each) for each in finding.differences[1:]]
+    if finding.along:
+        sentences.append(_along(words, finding))
+        sentences += _turns(words, finding)
+    sentences += [
+        _by_partner(words, finding, partner) for partner in finding.partners if partner.slices
+    ]
+    if others := [partner.name for partner in finding.partners if not partner.slices]:
+        sentences.append(
+            f"The model lets this vary with {words.names(others)}; effects(at=…) gives the figures."
+        )
+    return " ".join(sentences)
+
+
+def headline(words: Vocabulary, finding: Finding) -> str:
+    """One sentence that can stand alone."""
+    differences = finding.differences
+    if not any(each.estimate for each in differences):
+        return _no_estimate(words, finding)
+    if _is_stepped(finding) or (len(differences) == 1 and (finding.levels or 0) <= MOST_LEVELS):
+        return _single(words, finding, differences[0])
+    return _several(words, finding)
+
+
+def _is_stepped(finding: Finding) -> bool:
+    return any(isinstance(each.of, Step) for each in finding.differences[:1])
+
+
+def _no_estimate(words: Vocabulary, finding: Finding) -> str:
+    if finding.levels == 1:
+        reason = "it has one value in the rows used"
+    elif not finding.differences:
+        reason = "a term has no value at the points that would be compared"
+    elif words.fit.solution.separation is not None:
+        reason = "it predicts some rows perfectly, or cannot be told apart from the other terms"
+    else:
+        reason = "in these rows it cannot be told apart from the rest of the model"
+    return f"There is no estimate for {words.name(finding.variable)}: {reason}."
+
+
+def _comparison(words: Vocabulary, difference: Difference) -> str:
+    """The subject of a sentence."""
+    of, name = difference.of, words.name(difference.variable)
+    if isinstance(of, Step):
+        return words.step(difference.variable, of)
+    condition, is_condition, truth = of.level.rpartition(": ")
+    if is_condition and {truth, of.base} == {"True", "False"}:
+        return f"{condition}{' being false' * (truth == 'False')}"
+    return f"{name} = {of.level}, against {of.base},"
+
+
+def _single(words: Vocabulary, finding: Finding, difference: Difference) -> str:
+    estimate, comparison = difference.estimate, _comparison(words, difference)
+    if estimate is None:
+        return _no_estimate(words, finding)
+    average = "on average, " * finding.is_average
+    if estimate.is_clear or words.fit.selected:
+        opening = f"{average}{comparison}"
+        is_ours = bool(average) or isinstance(difference.of, Step)  # A user's name keeps its case.
+        opening = opening[0].upper() + opening[1:] if is_ours else opening
+        return (
+            f"{opening} goes with "
+            f"{_moved(words, estimate)}{_elasticity(words, finding, difference)}."
+        )
+    return _undecided(words, finding, comparison, estimate)
+
+
+def _undecided(words: Vocabulary, finding: Finding, comparison: str, estimate: Estimate) -> str:
+    opening = f"The data cannot tell whether{', on average,' * finding.is_average}"
+    if finding.is_average and words.is_clear(finding.test):  # Rises and falls cancel.
+        opening = (
+            f"{words.name(finding.variable)} is related to the outcome, but the data cannot tell "
+            "whether, on average,"
+        )
+    subject = (
+        "a higher or lower probability"
+        if words.measure == "points"
+        else f"higher or lower {words.subject}"
+    )
+    return (
+        f"{opening} {comparison} goes with {subject}: the estimate is "
+        f"{words.signed(estimate, True)}, which rules out only differences beyond that range."
+    )
+
+
+def _moved(words: Vocabulary, estimate: Estimate) -> str:
+    """As 'wage lower by 3 (95% interval 2 to 4)'."""
+    falls = estimate.value < 0
+    size = Estimate(-estimate.value, -estimate.high, -estimate.low) if falls else estimate
+    value, low, high = words.digits(size)
+    return (
+        f"{words.subject} {'lower' if falls else 'higher'} by {words.amount(value)} "
+        f"({words.interval} {words.brief(low)} to {words.brief(high)})"
+    )
+
+
+def _elasticity(words: Vocabulary, finding: Finding, difference: Difference) -> str:
+    if words.measure != "percent" or difference.of != Step(1, "percent") or not difference.estimate:
+        return ""
+    value = math.log1p(difference.estimate.value / 100) / math.log(1.01)
+    return f", an {'average ' * finding.is_average}elasticity of {short(value)}"
+
+
+def _jump(words: Vocabulary, difference: Difference) -> str:
+    if difference.estimate is None:
+        return f"Apart from that slope, {_comparison(words, difference)} has no estimate."
+    return (
+        f"Apart from that slope, {_comparison(words, difference)} goes with a jump of "
+        f"{words.signed(difference.estimate)}."
+    )
+
+
+def _several(words: Vocabulary, finding: Finding) -> str:
+    """The verdict comes from the joint test, so the choice of base cannot change it."""
+    name = words.name(finding.variable)
+    subject = {"points": "the probability", "odds": "the odds"}.get(words.measure, words.subject)
+    differs = "differ" if words.measure == "odds" else "differs"
+    count = finding.levels or len(finding.differences) + 1
+    groups = f"the {count:,} {'levels' if finding.levels else 'bands'} of {name}"
+    opening = {
+        True: f"Across {groups}, {subject} {differs}",
+        False: f"The data cannot tell whether {subject} {differs} across {groups}",
+        None: f"The model compares {subject} across {groups}",
+    }[words.is_clear(finding.test)]
+    pairs = [(each.of, each.estimate) for each in finding.differences if isinstance(each.of, Pair)]
+    known = [(of.level, estimate) for of, estimate in pairs if estimate]
+    if count > MOST_LEVELS:
+        start = f"of the two commonest, against {pairs[0][0].base}, the difference is"
+    else:
+        verb = "differences run from" if len(known) > _MOST_LISTED else "difference is"
+        start = f"against {pairs[0][0].base}, the {'average ' * finding.is_average}{verb}"
+    unknown = [of.level for of, estimate in pairs if not estimate]
+    missing = f"; there is no estimate for {listed(unknown)}" * bool(unknown)
+    return (
+        f"{opening}: {start} "
+        f"{_figures(words, [(f'for {level}', each) for level, each in known], True)}{missing}."
+    )
+
+
+def _figures(
+    words: Vocabulary, figures: Sequence[tuple[str, Estimate]], in_full: bool = False
+) -> str:
+    """Each estimate and where it holds; of many, the least and the greatest."""
+    is_range = len(figures) > _MOST_LISTED
+    if is_range:
+        figures = [pick(figures, key=lambda each: each[1].value) for pick in (min, max)]
+    texts = [
+        f"{words.signed(each, in_full and not i)} {where}"
+        for i, (where, each) in enumerate(figures)
+    ]
+    return listed(texts, last="to" if is_range else "and")
+
+
+def _by_slice(words: Vocabulary, held: str, slices: Sequence[Slice], place: int = 0) -> str:
+    figures: list[tuple[str, Estimate]] = []
+    for value, differences in slices:
+        if estimate := differences[place].estimate:
+            text = words.value(held, value)
+            in_full = not figures or len(slices) > _MOST_LISTED
+            later = (
+                f"at {text}"
+                if len(slices) > 2 and held not in words.fit.sample.levels
+                else f"where it is {text}"
+            )
+            where = f"where {words.name(held)} is {text}" if in_full else later
+            figures.append((where, estimate))
+    if not figures:
+        return "has no estimate"
+    return f"{'runs from' if len(figures) > _MOST_LISTED else 'is'} {_figures(words, figures)}"
+
+
+def _along(words: Vocabulary, finding: Finding) -> str:
+    return (
+        "The model lets this vary along a curve: it "
+        f"{_by_slice(words, finding.variable, finding.along)}."
+    )
+
+
+def _turns(words: Vocabulary, finding: Finding) -> list[str]:
+    name = finding.variable
+
+    def place(turn: Turn) -> str:
+        value = words.value(name, turn.value, 3)
+        low, high = (words.bare_value(name, end, 3) for end in (turn.low, turn.high))
+        extent = words.fit.design.extents[name]
+        is_placed = turn.low > extent.low or turn.high < extent.high
+        interval = f"{low} to {high}" if is_placed else "the data cannot place it"
+        return f"{'peaks' if turn.is_peak else 'is lowest'} near {value} ({interval})"
+
+    if not finding.turns:
+        return []
+    at_means = "With the other variables at their means, the" if finding.partners else "The"
+    if len(finding.turns) > 1:
+        turns = listed(words.value(name, turn.value, 3) for turn in finding.turns)
+        return [f"{at_means} curve turns near {turns}."]
+    above = share(finding.turns[0].share_above, 0)
+    return [f"{at_means} curve {place(finding.turns[0])}, with {above} of the rows above that."]
+
+
+def _by_partner(words: Vocabulary, finding: Finding, partner: Partner) -> str:
+    other, differences = words.name(partner.name), finding.differences
+    # On a curved response the differences vary with every variable; the test is of the product.
+    scale = " on the model's own scale" * (
+        words.measure == "points" and words.fit.spec.kind != "lpm"
+    )
+    opening = {
+        True: f"This depends on {other}",
+        False: f"The data cannot tell whether this depends on {other}{scale}",
+        None: f"The model lets this vary with {other}",
+    }[words.is_clear(partner.test)]
+    figures = [
+        f"{'it' if len(differences) == 1 else f'for {each.of.level} it' if isinstance(each.of, Pair) else 'the slope'} "
+        f"{_by_slice(words, partner.name, partner.slices, place)}"
+        for place, each in enumerate(differences)
+    ]
+    return f"{opening}: {'; '.join(figures)}."
