@@ -39,7 +39,9 @@ class Curve(NamedTuple):
 
 def is_log_axis(design: Design, name: str) -> bool:
     """Whether the model takes the column's log, and it spans enough for that to show."""
-    nodes = (node for part in (design.formula.outcome, *design.formula.parts) for node in part.walk())
+    nodes = (
+        node for part in (design.formula.outcome, *design.formula.parts) for node in part.walk()
+    )
     logged = any(is_call(node, "log", "log2", "log10") and node.names == (name,) for node in nodes)
     extent = design.extents.get(name)
     return logged and extent is not None and 0 < 20 * extent.low < extent.high

@@ -52,13 +52,13 @@ class Centre(NamedTuple):
         weight, absorbed = fit.spec.roles.weight(batch), 0.0
         if fit.design.formula.absorbed:
             whole = fit.index(batch, fit.block(batch))
-            absorbed = total(whole - _own_index(fit, batch, fit.design.block(batch)), weight)
+            absorbed = total(whole - _own_index(fit, batch), weight)
         return cls(Means.of(fit.design, batch, weight), absorbed)
 
 
-def _own_index(fit: Fit, batch: Batch, block: Block) -> Floats:
+def _own_index(fit: Fit, batch: Batch) -> Floats:
     """Without absorbed effects."""
-    return Fit.index(fit, batch, block)
+    return Fit.index(fit, batch, fit.design.block(batch))
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,8 @@ class AtMeans:
 
     def index(self, places: Floats) -> Floats:
         def value(batch: Batch) -> Floats:
-            block = self.fit.design.block(batch)
-            index = _own_index(self.fit, batch, block)
-            return np.where(self.fit.unestimable(block), np.nan, index)
+            index = _own_index(self.fit, batch)
+            return np.where(self.fit.unestimable(self._estimated(batch)), np.nan, index)
 
         return self._swept(places, value) + self.centre.absorbed / self.centre.means.weight
 
@@ -91,11 +90,16 @@ class AtMeans:
         return (low, high), (least, most)
 
     def _error(self, batch: Batch) -> Floats:
-        design, root = self.fit.design, self.fit.errors.root
-        spread = design.block(batch).times(root)
-        if design.formula.absorbed:  # The level is not estimated, only how it changes.
-            spread -= design.block(self.centre.means.row()).times(root)
-        return lengths(spread.T)
+        return lengths(self._estimated(batch).times(self.fit.errors.root).T)
+
+    def _estimated(self, batch: Batch) -> Block:
+        """With absorbed effects, the coefficients give only differences from the average row."""
+        design = self.fit.design
+        block = design.block(batch)
+        if not design.formula.absorbed:
+            return block
+        moved = block.to_dense() - design.block(self.centre.means.row()).to_dense()
+        return Block(moved, np.arange(design.width), (), design.width)
 
     def adjusted(self, places: Floats, departure: Floats) -> Floats:
         """Outcomes put around this curve by their residuals, or for counts by their ratios."""

@@ -28,6 +28,10 @@ class View(NamedTuple):
     """For each line: what it sets."""
     holds_others: bool
 
+    @property
+    def is_one_line(self) -> bool:
+        return self.by is None and not self.x.values
+
     def places(self, batch: Batch) -> list[Floats]:
         """For each line, the x of the rows that belong to it, and NaN for the rest."""
         x = self.x.places(batch)
@@ -47,7 +51,7 @@ def views(
     if x is None:
         names = [name for name in candidates if name not in taken]
     else:
-        names = [Variable.named(design, name, "x").name for name in _as_list(x)]
+        names = [Variable.named(design, name, "x").name for name in as_list(x)]
     if not names:
         raise BetahatError('No variable is left for the x axis. Try plot("residuals").')
     if len({*names, *taken}) < len(set(names)) + len(taken):
@@ -59,13 +63,15 @@ def views(
         lines = given
         if by is None and (partner := _partner(design, axis.name, taken)):
             lines = _lines(design, sample, shown, partner)
-        settings = [[Variable(design, lines.name).set_to(v)] for v in lines.values] if lines else [[]]
+        settings = (
+            [[Variable(design, lines.name).set_to(v)] for v in lines.values] if lines else [[]]
+        )
         changes = [in_turn([*held.values(), *setting]) for setting in settings]
         found.append(View(axis, lines, changes, len(everything) > 1 + bool(lines)))
     return found
 
 
-def _as_list(given: Any) -> list[Any]:
+def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple | range | np.ndarray) else [given]
 
 
@@ -92,12 +98,14 @@ def _unrepeated(design: Design, axes: list[Along], splits: bool) -> list[Along]:
 
 
 def _lines(design: Design, sample: Sample, shown: Batch, by: Any) -> Along:
-    name, values = next(iter(by.items())) if isinstance(by, Mapping) and len(by) == 1 else (by, None)
+    name, values = (
+        next(iter(by.items())) if isinstance(by, Mapping) and len(by) == 1 else (by, None)
+    )
     variable = Variable.named(design, name, "by")
     axis = along_variable(sample, variable.name, MOST_LINES)
     if values is None:
         return axis if axis.values else replace(axis, values=_typical(shown.numbers[axis.name]))
-    values = _as_list(values)
+    values = as_list(values)
     if not 0 < len(values) <= MOST_LINES:
         raise BetahatError(f"by takes from 1 to {MOST_LINES} values, one for each line.")
     changed = [variable.set_to(value)(shown) for value in values]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from betahat.analyse.pictures.bins import Bins, area_under_roc, from_the_top, wilson
 from betahat.analyse.pictures.points import POINTS
@@ -36,7 +35,7 @@ def roc(models: Mapping[str, Bins], auc: Mapping[str, float | None] | None = Non
             label = name if areas.get(name) is None else f"{name}, AUC {areas[name]:.3f}"
             style.line(ax, others, events, i, label=label, lw=1.8)
         style.diagonal(ax)
-        _in_percent(ax)
+        style.in_percent(ax.xaxis, ax.yaxis)
 
     note = "Each threshold is a point on the curve. The diagonal is guessing."
     return Panel(draw, "ROC curve", "Non-events called events", "Events found", note)
@@ -51,7 +50,7 @@ def calibration(models: Mapping[str, Bins]) -> Panel:
             label = name if len(models) > 1 else None
             style.whiskers(ax, x, share, limits, i, label=label, linestyle="-", lw=1)
         style.diagonal(ax)
-        _in_percent(ax)
+        style.in_percent(ax.xaxis, ax.yaxis)
 
     note = "Groups of equal size, with 95% intervals. On the line, probabilities are right."
     return Panel(draw, "Calibration", "Predicted probability", "Observed share of events", note)
@@ -66,12 +65,7 @@ def lift(models: Mapping[str, Bins]) -> Panel:
             label = name if len(models) > 1 else None
             style.line(ax, top, np.interp(top, rows, events) / top, i, label=label, lw=1.8)
         ax.axhline(1, **style.GUIDE)
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        style.in_percent(ax.xaxis)
 
     note = "At 1, the rows taken hold no more events than rows picked at random."
     return Panel(draw, "Lift", "Rows taken, likeliest first", "Event rate ÷ overall rate", note)
-
-
-def _in_percent(ax: Axes) -> None:
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))

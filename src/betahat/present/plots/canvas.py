@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.gridspec import GridSpecBase, SubplotSpec
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Transform, offset_copy
@@ -61,8 +62,9 @@ def laid_out(panels: Sequence[Panel], new_figure: Callable[..., Figure]) -> Figu
     rows, columns = _shape(len(panels))
     width = _ALONE if len(panels) == 1 else WIDTH
     height = max(panel.height(width) for panel in panels)
-    whole = new_figure(figsize=(width * columns, height * rows), layout="constrained")
-    grid = whole.add_gridspec(rows, columns, wspace=0.06, hspace=0.06)
+    layout = ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1, wspace=0.03, hspace=0.02)
+    whole = new_figure(figsize=(width * columns, height * rows), layout=layout)
+    grid = whole.add_gridspec(rows, columns)
     for panel, place in zip(panels, _places(grid, len(panels)), strict=True):
         render(panel, whole.add_subplot(place))
     return whole

@@ -39,7 +39,9 @@ def intervals(
     which = np.array([series.index(row.series) for row in rows])
     y = np.array([names.index(row.name) for row in rows]) + (which + 1) / (len(series) + 1) - 0.5
     estimate, low, high = np.array([row[1:4] for row in rows], float).T
-    hollow = np.zeros(len(rows), bool) if reference is None else (low <= reference) & (reference <= high)
+    hollow = (
+        np.zeros(len(rows), bool) if reference is None else (low <= reference) & (reference <= high)
+    )
 
     def draw(ax: Axes) -> None:
         if reference is not None:
@@ -51,7 +53,14 @@ def intervals(
             ax.plot(estimate[own & hollow], y[own & hollow], marker, color="white", ms=3.6, mew=0)
         for place, value in zip(y, estimate, strict=True):
             text = "no estimate" if np.isnan(value) else number(value, 3).replace("-", "−")
-            ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center", size=8.5)
+            ax.text(
+                1.02,
+                place,
+                text,
+                transform=ax.get_yaxis_transform(),
+                va="center_baseline",
+                size=8.5,
+            )
         ax.set_yticks(range(len(names)), [wrapped(name, 22) for name in names])
         set_plainly(ax.get_yticklabels())
         ax.set_ylim(len(names) - 0.4, -0.6)
@@ -84,7 +93,9 @@ def path(
     def draw(ax: Axes) -> None:
         if errors is not None:
             margin = np.asarray(errors, float)
-            style.band(ax, along, score - margin, score + margin, style.BLUE, label="± 1 std. error")
+            style.band(
+                ax, along, score - margin, score + margin, style.BLUE, label="± 1 std. error"
+            )
         style.line(ax, along, score, marker="o", ms=4.5 if len(along) < 40 else 0, lw=1.6)
         ring = {"ms": 11, "mfc": "none", "mew": 2, "color": style.ORANGE, "zorder": 4}
         ax.plot(along[chosen], score[chosen], "o", **ring, label="chosen")  # type: ignore[arg-type]
@@ -95,6 +106,8 @@ def path(
         elif log_x:
             style.logarithmic(ax.xaxis)
         else:
-            ax.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+            ax.xaxis.set_major_locator(
+                MaxNLocator(8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+            )
 
     return Panel(draw, title, x_label, y_label, note)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from betahat.analyse.influence import is_perfect
 from betahat.analyse.pictures.along import Along
@@ -43,7 +42,9 @@ class Diagnostics:
     def time(self) -> Panel:
         name = self.names(self.along.name) if self.along else "Row of the data"
         panel = self._residuals(self.clouds["time"], self.along, name, name, joined=True)
-        return replace(panel, title="Residuals over time" if self.along else "Residuals in row order")
+        return replace(
+            panel, title="Residuals over time" if self.along else "Residuals in row order"
+        )
 
     def _residuals(
         self, cloud: Cloud, along: Along | None, against: str, x_label: str, joined: bool = False
@@ -56,7 +57,13 @@ class Diagnostics:
             style.dots(ax, cloud.x + is_discrete * jitter(cloud.row, 0.5), cloud.y)
             ax.axhline(0, **style.GUIDE)
             if is_discrete:
-                ax.plot(*cloud.bins.filled().means, "_", color=style.ORANGE, ms=22, mew=2.5)
+                ax.plot(
+                    *cloud.bins.filled().means,
+                    "_",
+                    color=style.ORANGE,
+                    ms=min(22, 150 / len(cloud.bins.size)),
+                    mew=2.5,
+                )
             elif joined:
                 style.line(ax, *cloud.bins.filled().means, **_TREND, lw=1.2)
             else:
@@ -74,7 +81,9 @@ class Diagnostics:
             advice = "A bend in the smoother suggests a missing curve."
         scaled = "Weighted residual" if self.fit.spec.roles.weights else "Residual"
         y_label = scaled if self.fit.spec.is_least_squares else "Pearson residual"
-        return Panel(draw, f"Residuals against {against}", x_label, y_label, self._note(advice, cloud))
+        return Panel(
+            draw, f"Residuals against {against}", x_label, y_label, self._note(advice, cloud)
+        )
 
     def _binned(self, cloud: Cloud, along: Along | None, against: str, x_label: str) -> Panel:
         is_discrete = bool(along and along.values)
@@ -92,13 +101,16 @@ class Diagnostics:
             ax.plot(x[~outside], y[~outside], "o", color=style.BLUE, ms=5)
             ax.plot(x[outside], y[outside], "s", color=style.ORANGE, ms=5)
             ax.use_sticky_edges = False
+            style.in_percent(ax.yaxis, *[ax.xaxis] * (cloud is self.clouds.get("residuals")))
             set_along(ax, along)
 
         note = (
             f"{outside.sum()} of {len(x)} groups of rows fall outside the band; chance would put "
             f"about 1 in 20 there. {levels_note(along, self.names)}"
         )
-        return Panel(draw, f"Binned residuals against {against}", x_label, "Mean residual", note)
+        return Panel(
+            draw, f"Binned residuals against {against}", x_label, "Observed less fitted share", note
+        )
 
     def spread(self) -> Panel:
         cloud = self.clouds["spread"]
@@ -114,8 +126,10 @@ class Diagnostics:
             advice = "With equal variance, the line stays near 1."
         else:
             advice = "A line above 1 means more variance than Poisson counts have."
-        y_label = "Size, in standard deviations"
-        return Panel(draw, "Spread of the residuals", self._fitted, y_label, self._note(advice, cloud))
+        y_label = "|Standardised residual|"
+        return Panel(
+            draw, "Spread of the residuals", self._fitted, y_label, self._note(advice, cloud)
+        )
 
     def qq(self) -> Panel:
         cloud = self.clouds["qq"]
@@ -130,8 +144,11 @@ class Diagnostics:
             mark(ax, notable.row, np.interp(notable.y, value, normal), notable.y)
 
         is_plain = self.fit.spec.kind == "ols"
-        y_label = "Residual, in standard deviations" if is_plain else "Randomised quantile residual"
-        note = f"{'Normal errors' if is_plain else 'A right model'} would keep most points in the band."
+        y_label = "Standardised residual" if is_plain else "Randomised quantile residual"
+        note = (
+            f"{'Normal errors' if is_plain else 'A right model'} would keep most points in the "
+            "band."
+        )
         if self.fit.counts.used > POINTS:
             note += f" All {self.fit.counts.used:,} rows, with near ones merged."
         return Panel(draw, "Normal Q–Q", "Normal quantile", y_label, note)
@@ -194,7 +211,7 @@ class Diagnostics:
                 label = f"{self.names.outcome} = {name}"
                 ax.stairs(share, edges, fill=True, color=colour, alpha=0.2)
                 ax.stairs(share, edges, color=colour, linestyle=dashes, lw=1.6, label=label)
-            ax.yaxis.set_major_formatter(PercentFormatter(1))
+            style.in_percent(ax.xaxis, ax.yaxis)
 
         note = "The less the two overlap, the better the model tells them apart."
         return Panel(draw, "Fitted probabilities by outcome", self._fitted, "Share of rows", note)

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from betahat.analyse.changes import Variable
 from betahat.analyse.coefficients import coefficients
 from betahat.analyse.effects import effects
 from betahat.analyse.pictures.points import drawn
+from betahat.analyse.pictures.views import as_list
 from betahat.data.batch import Batch
 from betahat.design.levels import level_text
 from betahat.errors import BetahatError, check_count, suggestion
@@ -30,7 +32,9 @@ def coefficients_plot(
 ) -> list[Panel]:  # fmt: skip
     table = coefficients(fit, level, exponentiate)[_columns(fit, terms)]
     table, omitted = _clearest(table, ["term"], most, "coefficients")
-    rows = [Interval(_term(names, row["term"]), *(row[n] for n in _BOUNDS)) for row in table.to_dicts()]
+    rows = [
+        Interval(_term(names, row["term"]), *(row[n] for n in _BOUNDS)) for row in table.to_dicts()
+    ]
     ratio = "Rate ratio" if fit.spec.kind == "poisson" else "Odds ratio"
     panel = intervals(
         rows,
@@ -55,9 +59,11 @@ def _columns(fit: Fit, terms: Any) -> list[int]:
     known |= {term.term.label: list(term.columns) for term in design.terms}
     known |= {name: [i] for i, name in enumerate(design.names)}
     chosen: list[int] = []
-    for name in map(str, terms if isinstance(terms, list | tuple) else [terms]):
+    for name in map(str, as_list(terms)):
         if name not in known:
-            raise BetahatError(f"terms names {name!r}, which the model lacks. {suggestion(name, known)}")
+            raise BetahatError(
+                f"terms names {name!r}, which the model lacks. {suggestion(name, known)}"
+            )
         chosen += known[name]
     return list(dict.fromkeys(chosen))
 
@@ -70,7 +76,9 @@ def _term(names: Names, term: str) -> str:
     return re.sub(rf"(?<![\w\[])`?({known})`?(?![\w\](])", lambda found: names(found[1]), term)
 
 
-def _clearest(table: pl.DataFrame, keys: list[str], most: int, noun: str) -> tuple[pl.DataFrame, str]:
+def _clearest(
+    table: pl.DataFrame, keys: list[str], most: int, noun: str
+) -> tuple[pl.DataFrame, str]:
     """In their own order, the `most` lines that stand furthest from zero for their errors."""
     check_count("most", most, 1)
     if table.is_empty():
@@ -96,11 +104,12 @@ def effects_plot(
     """`measure` is what `effects` calls `kind`."""
     scale = scale or ("model" if fit.spec.kind == "clogit" else "response")
     shown = None if per_unit or measure == "elasticity" else drawn(fit.sample.rows, fit.counts.used)
-    if shown is not None and change is None and variables is None:
-        variables, change = list(fit.design.formula.variables), _relative_steps(fit, shown)
+    if shown is not None and change is None:
+        variables = fit.design.formula.variables if variables is None else variables
+        change = _relative_steps(fit, as_list(variables), shown)
     table = effects(fit, variables, at, by, change, measure, scale, level)
     groups = table.columns[: table.columns.index("variable")]
-    as_series = 0 < len(groups) and table.n_unique(groups) <= _MOST_SERIES
+    as_series = len(groups) > 0 and table.n_unique(groups) <= _MOST_SERIES
     keys = ["variable", "contrast", *([] if as_series else groups)]
     table, omitted = _clearest(table, keys, most, "effects")
     unit, times = _unit(fit, names, set(table["kind"]), scale)
@@ -121,12 +130,12 @@ def _round_step(spread: float) -> float:
     return float(steps[np.abs(np.log(steps / (spread or 1))).argmin()])
 
 
-def _relative_steps(fit: Fit, shown: Batch) -> dict[str, str]:
+def _relative_steps(fit: Fit, variables: list[Any], shown: Batch) -> dict[str, str]:
     """A step in percent for each variable that enters only by its log."""
     steps = {}
-    for name in fit.design.formula.variables:
-        parts = [part for part in fit.design.formula.parts if name in part.names]
-        is_logged = all(is_call(part, "log", "log2", "log10") for part in parts)
+    for variable in (Variable.named(fit.design, name, "variables") for name in variables):
+        name = variable.name
+        is_logged = all(is_call(part, "log", "log2", "log10") for part in variable.parts)
         if is_logged and fit.design.extents[name].low > 0:
             spread = min(float(np.log(shown.numbers[name]).std()), 0.7)
             steps[name] = f"{_round_step(100 * math.expm1(spread)):g}%"
@@ -140,9 +149,12 @@ def _line(names: Names, row: Mapping[str, Any], shown: Batch | None) -> tuple[st
         return f"{name}{' ' if row['contrast'][0] in '+-' else ': '}{row['contrast']}", bounds
     if shown is None:
         return name, bounds
-    step = _round_step(float(shown.numbers[row["variable"]].std()))
+    values = shown.numbers[row["variable"]]
+    step = _round_step(max(float(values.std()), float((values % 1 == 0).all())))
     in_percent = row["kind"] == "percent"
-    return f"{name} +{step:,.12g}", 100 * ((1 + bounds / 100) ** step - 1) if in_percent else bounds * step
+    return f"{name}, per {step:,.12g}", 100 * (
+        (1 + bounds / 100) ** step - 1
+    ) if in_percent else bounds * step
 
 
 def _unit(fit: Fit, names: Names, kinds: set[str], scale: str) -> tuple[str, float]:

@@ -6,7 +6,6 @@ from operator import add
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, PercentFormatter
 
 from betahat.analyse.pictures.bins import wilson
 from betahat.analyse.pictures.curves import Curve, is_log_axis
@@ -16,6 +15,8 @@ from betahat.present.plots import style
 from betahat.present.plots.accuracy import sample_note
 from betahat.present.plots.canvas import Panel
 from betahat.present.plots.marks import Names, jitter, levels_note, mark, set_along
+
+_RARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Fitted:
     curves: list[Curve]
     undoes_scale: bool
     level: float = 0.95
+    is_adjusted: bool = False
     rivals: tuple[str, str] | None = None
     """The names of the model and of the one that is drawn beside it."""
 
@@ -35,9 +37,14 @@ class Fitted:
         outcome, x = names.natural(self.undoes_scale), names(view.x.name)
         title = f"{outcome} against {x}" + (f", by {names(view.by.name)}" if view.by else "")
         y_label = f"Probability of {outcome}" if names.design.event else outcome
+        y_label += ", adjusted" * (self.is_adjusted and not names.design.event)
         notes = [note, levels_note(view.x, names), levels_note(view.by, names)]
         if names.design.event and not view.x.values:
-            notes.append("Dots: shares in groups of rows.")
+            notes.append(
+                f"Dots: shares in groups of rows{', adjusted to match' * self.is_adjusted}."
+            )
+        elif self.is_adjusted and not names.design.event:
+            notes.insert(1, "Points are adjusted to match.")
         notes.append(sample_note(self._shown, rows))
         return Panel(self._draw, title, x, y_label, " ".join(notes))
 
@@ -50,19 +57,19 @@ class Fitted:
         for i, curve in enumerate(self.curves):
             (self._events if design.event else self._points)(ax, i, curve)
             (self._levels if x.values else self._line)(ax, i, curve)
-        if self.rivals and not x.values:
-            self._rival(ax, self.rivals[1])
         set_along(ax, x)
         if not x.values and is_log_axis(design, x.name):
             style.logarithmic(ax.xaxis)
         if design.event:
-            ax.yaxis.set_major_locator(FixedLocator(np.arange(-1, 2.1, 0.25).tolist()))
-            ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            style.in_percent(ax.yaxis)
             ax.set_ylim(max(ax.get_ylim()[0], -0.5), min(ax.get_ylim()[1], 1.5))
         elif self.undoes_scale and design.scale and is_log_axis(design, design.scale.natural.text):
             style.logarithmic(ax.yaxis)
         marks = [
-            replace(curve.cloud.notable, x=self._apart(i, curve.cloud.notable.x, curve.cloud.notable.row))
+            replace(
+                curve.cloud.notable,
+                x=self._apart(i, curve.cloud.notable.x, curve.cloud.notable.row),
+            )
             for i, curve in enumerate(self.curves)
         ]
         notable = reduce(add, marks)
@@ -77,12 +84,14 @@ class Fitted:
 
     def _points(self, ax: Axes, i: int, curve: Curve) -> None:
         cloud = curve.cloud
-        style.dots(ax, self._apart(i, cloud.x, cloud.row), cloud.y, i, among=3 * self._shown)
+        style.dots(ax, self._apart(i, cloud.x, cloud.row), cloud.y, i, among=int(1.5 * self._shown))
 
     def _events(self, ax: Axes, i: int, curve: Curve) -> None:
         cloud = curve.cloud
         outside = cloud.y + (2 * cloud.y - 1) * (0.035 + jitter(cloud.row + 1, 0.05))
-        style.dots(ax, self._apart(i, cloud.x, cloud.row), outside, i, among=10 * self._shown)
+        # For a rare event, a row of ones far above would flatten the curve.
+        if any((each.estimate > _RARE).any() for each in self.curves):
+            style.dots(ax, self._apart(i, cloud.x, cloud.row), outside, i, among=10 * self._shown)
         if not self.view.x.values:
             groups = cloud.bins.pooled(int(np.clip(cloud.bins.size.sum() // 40, 2, 10)))
             x, share = groups.means
@@ -94,14 +103,22 @@ class Fitted:
 
     def _label(self, i: int) -> str | None:
         if by := self.view.by:
-            return by.texts[i]
-        return self.rivals[0] if self.rivals and not self.view.x.values else None
+            name = self.names(by.name)
+            is_named = i == 0 or len(self.curves) * len(name) <= 16
+            return f"{name} = " * is_named + by.texts[i]
+        return self.rivals[0] if self.rivals else None
 
     def _line(self, ax: Axes, i: int, curve: Curve) -> None:
         colour, is_alone = style.look(i).colour, len(self.curves) == 1
         style.line(ax, curve.x, curve.estimate, i, label=self._label(i))
+        if self.rivals and curve.rival is not None:
+            style.line(ax, curve.x, curve.rival, 1, label=self.rivals[1], lw=1.5)
         if curve.confidence:
-            label = f"{self.level * 100:g}% for the mean" if is_alone else None
+            label = (
+                f"{self.level * 100:g}% {'band' if self.rivals else 'for the mean'}"
+                if is_alone
+                else None
+            )
             style.band(ax, curve.x, *curve.confidence, colour, label=label, alpha=0.25)
         if curve.prediction:
             label = f"{self.level * 100:g}% for a new row" if is_alone else None
@@ -114,10 +131,3 @@ class Fitted:
         style.whiskers(ax, x, curve.estimate, limits, i, label=label, ms=7, mec="white", **look)
         if curve.prediction:
             ax.vlines(x, *curve.prediction, color=style.look(i).colour, lw=9, alpha=0.12)
-
-    def _rival(self, ax: Axes, name: str) -> None:
-        for i, curve in enumerate(self.curves):
-            assert curve.rival is not None
-            look = style.look(1) if len(self.curves) == 1 else style.look(i)._replace(dashes=":")
-            label = None if i else name
-            ax.plot(curve.x, curve.rival, color=look.colour, ls=look.dashes, lw=1.4, label=label)

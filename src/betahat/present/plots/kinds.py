@@ -11,10 +11,15 @@ import numpy as np
 from betahat.analyse.coefficients import coefficients
 from betahat.analyse.influence import is_perfect
 from betahat.analyse.pictures.along import Along, along_column
-from betahat.analyse.pictures.curves import BACKGROUND_ROWS, averaged_curves, fitted_curves, rival_of
+from betahat.analyse.pictures.curves import (
+    BACKGROUND_ROWS,
+    averaged_curves,
+    fitted_curves,
+    rival_of,
+)
 from betahat.analyse.pictures.diagnostics import Leverage, diagnostics
 from betahat.analyse.pictures.points import drawn
-from betahat.analyse.pictures.views import MOST_VIEWS, views
+from betahat.analyse.pictures.views import MOST_VIEWS, as_list, views
 from betahat.design.design import Design
 from betahat.design.levels import level_text
 from betahat.design.sample import Sample
@@ -28,7 +33,7 @@ from betahat.present.plots.fitted import Fitted
 from betahat.present.plots.marks import Names
 
 _FOR_EVENTS = ("roc", "calibration", "lift")
-_SHORT_NAMES = {"lpm": "Linear model", "logit": "Logit", "probit": "Probit"}
+_SHORT_NAMES = {"lpm": "Linear", "logit": "Logit", "probit": "Probit"}
 
 
 def panels(fit: Fit, kind: str, /, **options: Any) -> list[Panel]:
@@ -38,20 +43,28 @@ def panels(fit: Fit, kind: str, /, **options: Any) -> list[Panel]:
     return _called(partial(_KINDS[kind], fit), fit.design, fit.sample, kind, options)
 
 
-def predictor_panels(predictor: Predictor, sample: Sample, kind: str, /, **options: Any) -> list[Panel]:
+def predictor_panels(
+    predictor: Predictor, sample: Sample, kind: str, /, **options: Any
+) -> list[Panel]:
     """For a model that can only predict."""
     check_choice("kind", kind, ("fit", "profile"))
     return _called(partial(_profile, predictor, sample), predictor.design, sample, kind, options)
 
 
 def _called(
-    make: Callable[..., list[Panel]], design: Design, sample: Sample, kind: str, options: dict[str, Any]
+    make: Callable[..., list[Panel]],
+    design: Design,
+    sample: Sample,
+    kind: str,
+    options: dict[str, Any],
 ) -> list[Panel]:
     parameters = inspect.signature(make).parameters
     known = [*list(parameters)[1:], "labels", "title"]
     for name, value in options.items():
         if name not in known:
-            raise BetahatError(f'plot("{kind}") has no option {name!r}. It takes {listed(known, 20)}.')
+            raise BetahatError(
+                f'plot("{kind}") has no option {name!r}. It takes {listed(known, 20)}.'
+            )
         is_switch = name in parameters and isinstance(parameters[name].default, bool)
         if is_switch and not isinstance(value, bool):
             raise BetahatError(f"{name} must be True or False, not {value!r}.")
@@ -63,7 +76,9 @@ def _called(
 
 def _names(design: Design, sample: Sample, labels: Any) -> Names:
     if not isinstance(labels, Mapping | None):
-        raise BetahatError(f'labels gives a name by column, like {{"educ": "Schooling"}}, not {labels!r}.')
+        raise BetahatError(
+            f'labels gives a name by column, like {{"educ": "Schooling"}}, not {labels!r}.'
+        )
     parts = (design.formula.outcome, *design.formula.parts)
     known = dict.fromkeys([*sample.rows.table.names, *design.names, *(part.text for part in parts)])
     for name in labels or ():
@@ -110,8 +125,9 @@ def _only(kind: str, fit: Fit, names: Names) -> list[Panel]:
 def _residuals(fit: Fit, names: Names, *, x: Any = None) -> list[Panel]:
     if x is None:
         return _diagnosed(fit, names, ["residuals"])
-    columns = x if isinstance(x, list | tuple) and x else [x]
-    return [panel for name in columns for panel in _diagnosed(fit, names, ["column"], name)]
+    return [
+        panel for name in as_list(x) or [x] for panel in _diagnosed(fit, names, ["column"], name)
+    ]
 
 
 def _time(fit: Fit, names: Names, *, x: Any = None) -> list[Panel]:
@@ -139,23 +155,25 @@ def _fit(
         check_choice("interval", interval, ["auto", "confidence", *["prediction"] * can_predict])
     shown = drawn(fit.sample.rows, fit.counts.used)
     chosen = views(fit.design, fit.sample, shown, _clearest_variables(fit), x, by, at)
-    rival = rival_of(fit) if compare and not all(view.x.values for view in chosen) else None
+    rival = rival_of(fit) if compare and any(view.is_one_line for view in chosen) else None
     rivals = rival and (_SHORT_NAMES[fit.spec.kind], _SHORT_NAMES[rival.spec.kind])
     found = []
-    for view, curves in zip(chosen, fitted_curves(fit, shown, chosen, level, adjust, rival), strict=True):
+    for view, curves in zip(
+        chosen, fitted_curves(fit, shown, chosen, level, adjust, rival), strict=True
+    ):
         if all(np.isnan(curve.estimate).all() for curve in curves):
             continue
         holds = view.holds_others or absorbs
         # The band for a new row is drawn only where the points can be held against it.
-        suits = can_predict and len(curves) == 1 and not view.x.values and (adjust or not holds)
+        suits = can_predict and view.is_one_line and (adjust or not holds)
         if not (interval == "prediction" or (interval == "auto" and suits)):
             curves = [curve._replace(prediction=None) for curve in curves]
         if interval is None:
             curves = [curve._replace(confidence=None) for curve in curves]
         note = _held_note(names, at, "at their means") if holds else ""
-        note += " Points are adjusted to match." * (holds and adjust)
         note += " The band leaves out the absorbed effects' error." * (absorbs and bool(interval))
-        drawing = Fitted(names, view, curves, bool(fit.smearing), level, rivals)
+        beside = rivals if view.is_one_line else None
+        drawing = Fitted(names, view, curves, bool(fit.smearing), level, holds and adjust, beside)
         found.append(drawing.panel(note, fit.counts.used))
     if not found:
         raise DataError(
@@ -181,7 +199,13 @@ def _held_note(names: Names, at: Mapping[str, Any] | None, how: str) -> str:
 
 
 def _profile(
-    predictor: Predictor, sample: Sample, names: Names, *, x: Any = None, by: Any = None, at: Any = None
+    predictor: Predictor,
+    sample: Sample,
+    names: Names,
+    *,
+    x: Any = None,
+    by: Any = None,
+    at: Any = None,
 ) -> list[Panel]:
     design, rows = predictor.design, sample.counts.used
     shown = drawn(sample.rows, rows)
@@ -191,11 +215,15 @@ def _profile(
     undoes_scale = not isinstance(predictor, Fit) or bool(predictor.smearing)
     return [
         Fitted(names, view, curves, undoes_scale).panel(note * view.holds_others, rows)
-        for view, curves in zip(chosen, averaged_curves(predictor, sample, shown, chosen), strict=True)
+        for view, curves in zip(
+            chosen, averaged_curves(predictor, sample, shown, chosen), strict=True
+        )
     ]
 
 
-def _own_profile(fit: Fit, names: Names, *, x: Any = None, by: Any = None, at: Any = None) -> list[Panel]:
+def _own_profile(
+    fit: Fit, names: Names, *, x: Any = None, by: Any = None, at: Any = None
+) -> list[Panel]:
     return _profile(fit, fit.sample, names, x=x, by=by, at=at)
 
 
@@ -207,5 +235,8 @@ _KINDS: dict[str, Callable[..., list[Panel]]] = {
     "time": _time,
     "effects": effects_plot,
     "coefficients": coefficients_plot,
-    **{kind: partial(_only, kind) for kind in ("leverage", "qq", "spread", "observed", *_FOR_EVENTS)},
+    **{
+        kind: partial(_only, kind)
+        for kind in ("leverage", "qq", "spread", "observed", *_FOR_EVENTS)
+    },
 }

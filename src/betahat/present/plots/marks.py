@@ -16,6 +16,9 @@ from betahat.formula.syntax import Expression, Name
 from betahat.present.plots import style
 from betahat.present.plots.lettering import set_plainly, wrapped
 
+_ROOM = np.array([250.0, 160.0])
+"""The least that axes are likely to measure, in points. Their size is not yet known."""
+
 
 @dataclass(frozen=True)
 class Names:
@@ -50,7 +53,10 @@ def set_along(ax: Axes, along: Along | None) -> None:
     if along and along.values:
         count = len(along.values)
         is_crowded = count * max(map(len, along.texts)) > 36 and count > 3
-        names = [wrapped(text, 16, 1) if is_crowded else wrapped(text, 40 // count) for text in along.texts]
+        names = [
+            wrapped(text, 16, 1) if is_crowded else wrapped(text, 40 // count)
+            for text in along.texts
+        ]
         tilt = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
         ax.set_xticks(range(count), names, **tilt)  # type: ignore[arg-type]
         set_plainly(ax.get_xticklabels())
@@ -79,25 +85,36 @@ def mark(ax: Axes, row: Ints, x: Floats, y: Floats) -> None:
         return
     ax.plot(x, y, "o", ms=6, mfc="none", mec=style.ORANGE, mew=1.2, zorder=5)
     ax.autoscale_view()
-    places = (ax.transScale + ax.transLimits).transform(np.column_stack([x, y]))
-    taken: list[Floats] = []
-    for number, point, place in zip(row + 1, zip(x, y, strict=True), places, strict=True):
-        text, inward = f"{number:,}", -1 if place[0] > 0.75 else 1
-        half = np.array([0.012 * len(text) + 0.025, 0.03])
-        options = [(side, rise) for rise in (0, -1, 1, -2, 2) for side in (inward, -inward)]
-
-        def crowding(option: tuple[int, int], place: Floats = place, half: Floats = half) -> int:
-            centre = place + half * option * (1, 2)
-            near = [*taken, *(other for other in places if (other != place).any())]
-            clashes = sum((np.abs(centre - other) < half * (1.3, 1.7)).all() for other in near)
-            return int(clashes + (np.abs(centre - 0.5) + half * (0.7, 0) > 0.51).any())
-
-        side, rise = min(options, key=crowding)
-        taken.append(place + half * (side, 2 * rise))
+    points = np.column_stack([x, y])
+    places = (ax.transScale + ax.transLimits).transform(points) * _ROOM
+    taken = [(place, np.array([3.0, 3.0])) for place in places]
+    for i in np.argsort(-y, kind="stable"):
+        text = f"{row[i] + 1:,}"
+        across, up = _free_spot(places[i], np.array([2.6 * len(text), 4.5]), taken)
+        leader = {"arrowstyle": "-", "lw": 0.5, "color": style.ORANGE, "shrinkA": 0, "shrinkB": 3}
         ax.annotate(
-            text, point, (5 * side, 10 * rise), textcoords="offset points", size=8, zorder=6,
-            ha="left" if side > 0 else "right", va="center_baseline", color="#b34700", in_layout=False,
+            text, tuple(points[i]), (across, up), textcoords="offset points", size=8, zorder=6,
+            ha="center", va="center", color="#b34700", arrowprops=leader if up else None,
+            bbox={"fc": "white", "alpha": 0.7, "lw": 0, "pad": 0.5}, in_layout=False,
         )  # fmt: skip
+
+
+def _free_spot(place: Floats, half: Floats, taken: list[tuple[Floats, Floats]]) -> Floats:
+    """The nearest offset at which a label of this half-size covers nothing. It is then taken."""
+
+    def clashes(offset: Floats) -> int:
+        boxes = sum((np.abs(place + offset - at) < half + size).all() for at, size in taken)
+        return int(boxes + (np.abs(place + offset - _ROOM / 2) + half > _ROOM / 2 + 1).any())
+
+    sides = (-1, 1) if place[0] > 0.75 * _ROOM[0] else (1, -1)
+    offsets = (
+        np.array([side * (half[0] + (10 if up else 6)), up])
+        for up in (0, -11, 11, -22, 22)
+        for side in sides
+    )
+    best = min(offsets, key=clashes)
+    taken.append((place + best, half))
+    return best
 
 
 def mark_notable(ax: Axes, notable: Notable, along: Along | None = None) -> None:

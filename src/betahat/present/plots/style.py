@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import Formatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import Formatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from betahat.arrays import Floats
 
@@ -91,6 +91,15 @@ def _tick(value: float, largest: float) -> str:
         if unit <= largest < 1e3 * unit:
             text = f"{value / unit:.12g}{letter}"
     return text.replace("-", "−")
+
+
+def in_percent(*axes: Axis) -> None:
+    for axis in axes:
+        axis.set_major_formatter(FuncFormatter(_percent))
+
+
+def _percent(share: float, _: int | None) -> str:
+    return f"{_tick(100 * share, 100)}%"
 
 
 def numbered(axis: Axis) -> None:
