@@ -1,5 +1,7 @@
 """The functions that fit a regression."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
 from betahat.api.common import warn
@@ -7,9 +9,10 @@ from betahat.api.model import Model, Names
 from betahat.data.sources import open_table
 from betahat.data.table import Table
 from betahat.design.bind import bind
-from betahat.design.resolve import resolve_formula, resolve_roles
+from betahat.design.resolve import column, resolve_formula, resolve_roles
 from betahat.design.rows import Rows
 from betahat.design.sample import Roles
+from betahat.engine.threads import single_threaded_blas
 from betahat.errors import BetahatError, DataError, Note, suggestion
 from betahat.estimate.regression import Regression
 from betahat.estimate.spec import Spec, chosen_se
@@ -46,15 +49,32 @@ def lpm(formula: str, data: Any, *, event: Any = None, **options: Unpack[Options
 
 
 def logit(
-    formula: str, data: Any, *, event: Any = None, firth: bool = False, **options: Unpack[Options]
+    formula: str,
+    data: Any,
+    *,
+    event: Any = None,
+    firth: bool = False,
+    cre: str | None = None,
+    **options: Unpack[Options],
 ) -> Model:
-    """Logistic regression. `firth=True` gives finite estimates under separation."""
-    return fit_model("logit", formula, data, {**options, "event": event, "firth": firth})
+    """Logistic regression. `firth=True` gives finite estimates under separation.
+
+    `cre` names a panel's groups: each column's group mean is added, and errors are clustered.
+    """
+    own = {"event": event, "firth": firth, "cre": cre}
+    return fit_model("logit", formula, data, {**options, **own})
 
 
-def probit(formula: str, data: Any, *, event: Any = None, **options: Unpack[Options]) -> Model:
-    """Probit regression."""
-    return fit_model("probit", formula, data, {**options, "event": event})
+def probit(
+    formula: str,
+    data: Any,
+    *,
+    event: Any = None,
+    cre: str | None = None,
+    **options: Unpack[Options],
+) -> Model:
+    """Probit regression. `cre` gives correlated random effects, as for `logit`."""
+    return fit_model("probit", formula, data, {**options, "event": event, "cre": cre})
 
 
 def poisson(formula: str, data: Any, **options: Unpack[Options]) -> Model:
@@ -62,9 +82,15 @@ def poisson(formula: str, data: Any, **options: Unpack[Options]) -> Model:
     return fit_model("poisson", formula, data, dict(options))
 
 
-_OWN_OPTIONS = {"lpm": ("event",), "logit": ("event", "firth"), "probit": ("event",)}
+_OWN_OPTIONS = {
+    "lpm": ("event",),
+    "logit": ("event", "firth", "cre"),
+    "probit": ("event", "cre"),
+    "clogit": ("event",),
+}
 
 
+@single_threaded_blas()
 def fit_model(kind: str, formula: str, data: Any, options: dict[str, Any]) -> Model:
     notes: list[Note] = []
     table, spec = specify(kind, formula, data, options, notes)
@@ -75,20 +101,35 @@ def fit_model(kind: str, formula: str, data: Any, options: dict[str, Any]) -> Mo
 
 
 def specify(
-    kind: str, formula: str, data: Any, options: dict[str, Any], notes: list[Note]
+    kind: str,
+    formula: str,
+    data: Any,
+    options: dict[str, Any],
+    notes: list[Note],
+    reserved: Sequence[str] = (),
 ) -> tuple[Table, Spec]:
-    """The table, and the request in its column names."""
+    """The table, and the request in its column names. A dot leaves out `reserved` columns."""
     allowed = [*Options.__annotations__, *_OWN_OPTIONS.get(kind, ())]
     for name in options:
         if name not in allowed:
             raise BetahatError(f"{kind} has no option {name!r}. {suggestion(name, allowed)}")
     if not isinstance(firth := options.get("firth", False), bool):
         raise BetahatError(f"firth must be True or False, not {firth!r}.")
+    if kind == "clogit" and options.get("weights") is not None:
+        raise BetahatError(
+            "clogit takes no weights: its likelihood is one of whole groups. For repeated rows, "
+            "use freq."
+        )
     table = open_table(data, options.get("client"))
     roles = resolve_roles(table, notes, *map(options.get, ("weights", "freq", "cluster", "time")))
-    se = chosen_se(kind, options.get("se"), roles, options.get("lags"))
-    terms = resolve_formula(formula, table, [*roles.numbers, *roles.cluster], notes)
-    return table, Spec(kind, terms, roles, se, options.get("lags"), options.get("event"), firth)
+    cre = None if options.get("cre") is None else column(table, "cre", options["cre"], notes)
+    if cre and not roles.cluster and options.get("se") is None:
+        roles = replace(roles, cluster=(cre,))
+    lags, event = options.get("lags"), options.get("event")
+    se = chosen_se(kind, options.get("se"), roles, lags)
+    taken = [*roles.numbers, *roles.cluster, *filter(None, [cre]), *reserved]
+    terms = resolve_formula(formula, table, taken, notes)
+    return table, Spec(kind, terms, roles, se, lags, event, firth, cre)
 
 
 def default_kind(formula: str, table: Table) -> str:

@@ -1,17 +1,19 @@
 """Sandwich covariances: robust, clustered and Newey–West, the same way for every family."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats, Ints
+from betahat.arrays import Floats
 from betahat.data.batch import Batch
 from betahat.errors import DataError, Note, counted, listed
+from betahat.estimate.absorbed.fit import AbsorbedFit
+from betahat.estimate.absorbed.level_errors import level_covariance
 from betahat.estimate.fit import Errors, Fit, classical
-from betahat.linalg.block import Block, Gram, product
+from betahat.estimate.scores import CLUSTER_SIGNS, Clusters, cluster_adjustment, squared_scores
+from betahat.linalg.block import Gram, product
 from betahat.linalg.outer_products import ClusterScores, LaggedScores
 from betahat.linalg.triangular import cholesky
 
@@ -27,16 +29,9 @@ def with_errors(fit: Fit) -> Fit:
         errors = _newey_west(fit, errors)
     elif fit.spec.se != "classical":
         errors = _robust(fit, errors)
+    if isinstance(fit, AbsorbedFit):
+        errors = replace(errors, levels=level_covariance(fit))
     return replace(fit, errors=errors)
-
-
-def _scores(fit: Fit, batch: Batch) -> tuple[Block, Floats, Floats]:
-    """The block, the index, and the multiple of each row that is one observation's score."""
-    block = fit.block(batch)
-    index = fit.index(batch, block)
-    score = fit.family.score(fit.design.outcome(batch), index)
-    precision = fit.spec.roles.precision(batch)
-    return block, index, score if precision is None else score * precision
 
 
 def _sandwich(fit: Fit, meat: Floats, errors: Errors) -> Errors:
@@ -54,51 +49,31 @@ def _sandwich(fit: Fit, meat: Floats, errors: Errors) -> Errors:
 
 
 def _robust(fit: Fit, errors: Errors) -> Errors:
-    kind, basis = fit.spec.se, fit.solution.span.basis
-    leverage = fit.leverage() if kind in ("HC2", "HC3") else None
+    basis, (rows, squared) = fit.solution.span.basis, squared_scores(fit)
 
     def measure(batch: Batch) -> Gram:
-        block, index, score = _scores(fit, batch)
-        squared = score * score
-        if leverage:
-            rest = 1 - leverage(batch, block, index)
-            if rest.min() < 1e-9:
-                raise DataError(
-                    f"Row {batch.row[rest.argmin()] + 1} has leverage 1 (it alone decides a "
-                    f'coefficient), so {kind} is undefined. Use se="HC1", or merge rare levels.'
-                )
-            squared /= rest if kind == "HC2" else rest * rest
-        return block.rebased(basis).gram(product(squared, fit.spec.roles.copies(batch)))
+        block, weight = squared(batch)
+        return block.rebased(basis).gram(weight)
 
-    adjustment = fit.counts.size / fit.df_resid if kind == "HC1" else 1.0
-    return _sandwich(fit, adjustment * fit.sample.rows.sweep(measure).matrix(), errors)
+    return _sandwich(fit, rows.sweep(measure).matrix(), errors)
 
 
 def _clustered(fit: Fit, errors: Errors) -> Errors:
-    names, basis = fit.spec.roles.cluster, fit.solution.span.basis
-    levels = [fit.sample.levels[name] for name in names]
-    sizes = tuple(len(each) for each in levels)
+    clusters, basis = Clusters.of(fit), fit.solution.span.basis
+    names, sizes = clusters.names, clusters.sizes
     if min(sizes) < 2:
         raise DataError(
             f"{names[sizes.index(1)]} has a single cluster in the rows used; clustered errors need "
             'many. Cluster by a finer column, or use se="HC1".'
         )
+    rows, scores = fit.scoring()
 
     def measure(batch: Batch) -> tuple[ClusterScores, ...]:
-        block, _, score = _scores(fit, batch)
-        weight: Any = product(score, fit.spec.roles.copies(batch))
-        groupings: list[tuple[Ints, int]] = [
-            (each.codes(batch.labels[name]), len(each))
-            for name, each in zip(names, levels, strict=True)
-        ]
-        if len(groupings) == 2:
-            groupings.append((groupings[0][0] * sizes[1] + groupings[1][0], sizes[0] * sizes[1]))
-        return ClusterScores.of(block.rebased(basis), weight, groupings)
+        block, _, score, copies = scores(batch)
+        return ClusterScores.of(block.rebased(basis), product(score, copies), clusters.ways(batch))
 
-    adjust = _cluster_adjustment(fit, min(sizes))
-    signed = zip(
-        (1, 1, -1), (scores.meat() for scores in fit.sample.rows.sweep(measure)), strict=False
-    )
+    adjust = cluster_adjustment(fit, min(sizes))
+    signed = zip(CLUSTER_SIGNS, (way.meat() for way in rows.sweep(measure)), strict=False)
     meat: Any = sum(sign * adjust(groups) * matrix for sign, (matrix, groups) in signed)
     notes: tuple[Note, ...] = ()
     if min(sizes) < FEW_CLUSTERS:
@@ -110,14 +85,6 @@ def _clustered(fit: Fit, errors: Errors) -> Errors:
         notes = (Note("few_clusters", f"With only {few}, clustered errors tend to be too small."),)
     df = min(sizes) - 1 if fit.spec.is_least_squares else math.inf
     return _sandwich(fit, meat, replace(errors, df=df, clusters=sizes, notes=notes))
-
-
-def _cluster_adjustment(fit: Fit, fewest: int) -> Callable[[int], float]:
-    """As fixest for least squares and absorbed effects; else as R's sandwich."""
-    if not fit.spec.is_least_squares and not fit.spec.formula.absorbed:
-        return lambda groups: groups / (groups - 1)
-    size = fit.counts.size
-    return lambda _: fewest / (fewest - 1) * (size - 1) / (size - fit.clustered_parameters())
 
 
 def _newey_west(fit: Fit, errors: Errors) -> Errors:
@@ -133,9 +100,10 @@ def _newey_west(fit: Fit, errors: Errors) -> Errors:
             f"HAC errors need one row for each time, but {time or 'freq'} repeats times. "
             "For a panel, use cluster= with the column that names the unit."
         )
+    _, scores = fit.scoring()
 
     def measure(batch: Batch) -> LaggedScores:
-        block, _, score = _scores(fit, batch)
+        block, _, score, _ = scores(batch)
         return LaggedScores.of(block.rebased(basis).to_dense() * score, lags)
 
     notes = (

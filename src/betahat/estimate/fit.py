@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Floats, Mask
 from betahat.data.batch import Batch
 from betahat.design.design import Design
+from betahat.design.rows import Rows
 from betahat.design.sample import Counts, Sample
 from betahat.errors import DataError, Note
 from betahat.estimate.families import CERTAIN, Family, Link
@@ -48,6 +49,16 @@ class Errors:
     clusters: tuple[int, ...] = ()
     lags: int | None = None
     notes: tuple[Note, ...] = ()
+    levels: Floats | None = None
+    """With one absorbed effect: each level's covariance with `beta`, then its own variance."""
+
+
+class Scored(NamedTuple):
+    block: Block
+    linear_index: Floats
+    score: Floats
+    """The multiple of each row that is one observation's score."""
+    copies: Floats | None
 
 
 @dataclass(frozen=True)
@@ -173,18 +184,39 @@ class Fit:
         form = QuadraticForm(self.errors.root, self.design.dense_at)
         return lambda _, block: form(block)
 
+    def scoring(self) -> tuple[Rows, Callable[[Batch], Scored]]:
+        """The independent units behind robust errors, and their scores."""
+        roles = self.spec.roles
+
+        def scored(batch: Batch) -> Scored:
+            block = self.block(batch)
+            index = self.index(batch, block)
+            score = self.family.score(self.design.outcome(batch), index)
+            return Scored(block, index, product(score, roles.precision(batch)), roles.copies(batch))
+
+        return self.sample.rows, scored
+
+    def partialled(self, extra: Callable[[Batch], Floats]) -> Callable[[Batch], Floats]:
+        """Further columns (k × n), less what absorbed effects explain of them."""
+        return extra
+
+    def expected_span(self) -> Span:
+        """The span under expected information. Only probit's errors use another, the observed."""
+        span = self.solution.span
+        if self.spec.kind != "probit":
+            return span
+
+        def information(batch: Batch) -> Gram:
+            block = self.block(batch)
+            expected = self.family.expected_information(self.index(batch, block))
+            return block.rebased(span.basis).gram(product(expected, self.spec.roles.weight(batch)))
+
+        return span.reweighted(self.sample.rows.sweep(information).matrix()) or span
+
     def leverage(self) -> Callable[[Batch, Block, Floats], Floats]:
         """The hat value of one observation in each row, given its batch, block and index."""
-        span, roles, family = self.solution.span, self.spec.roles, self.family
-        if self.spec.kind == "probit":  # Its errors use observed information; hat values, expected.
-
-            def information(batch: Batch) -> Gram:
-                block = self.block(batch)
-                expected = family.expected_information(self.index(batch, block))
-                return block.rebased(span.basis).gram(product(expected, roles.weight(batch)))
-
-            span = span.reweighted(self.sample.rows.sweep(information).matrix()) or span
-        form = QuadraticForm(span.root, self.design.dense_at)
+        roles, family = self.spec.roles, self.family
+        form = QuadraticForm(self.expected_span().root, self.design.dense_at)
         is_linear = self.spec.is_least_squares
 
         def hat(batch: Batch, block: Block, index: Floats) -> Floats:

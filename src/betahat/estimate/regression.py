@@ -1,7 +1,8 @@
 """Fits a regression from start to finish: bind, solve, note what happened, attach errors."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,8 +13,15 @@ from betahat.design.design import Design
 from betahat.design.rows import Rows
 from betahat.design.sample import Sample, survey, total
 from betahat.errors import DataError, FormulaError, Note, counted, listed
+from betahat.estimate.absorbed.fit import AbsorbedFit
+from betahat.estimate.absorbed.least_squares import absorbed_least_squares
+from betahat.estimate.absorbed.pruning import bind_informative
+from betahat.estimate.absorbed.separation import finite_poisson
+from betahat.estimate.conditional.fit import ConditionalFit
+from betahat.estimate.conditional.logit import conditional_logit
 from betahat.estimate.covariance import with_errors
-from betahat.estimate.fit import Fit, classical
+from betahat.estimate.fit import Fit, Solution, classical
+from betahat.estimate.group_means import bind_with_groups, with_group_means
 from betahat.estimate.least_squares import least_squares
 from betahat.estimate.likelihood import maximum_likelihood
 from betahat.estimate.smearing import residual_sums, smearing
@@ -40,36 +48,71 @@ class Regression:
 
 
 def estimate(spec: Spec, rows: Rows, notes: list[Note]) -> Fit:
-    if spec.formula.absorbed and spec.kind in ("logit", "probit"):
+    check_groups(spec)
+    if spec.formula.absorbed:
+        design, sample = bind_informative(spec, rows, notes)
+    elif spec.cre:
+        design, sample = bind_with_groups(spec, rows, notes)
+    else:
+        design, sample = bind(spec.formula, spec.roles, rows, notes, spec.is_binary, spec.event)
+    check_suits(spec, design, sample)
+    return estimate_bound(spec, design, sample, notes)
+
+
+def check_groups(spec: Spec) -> None:
+    absorbed = spec.formula.absorbed
+    if absorbed and spec.kind in ("logit", "probit"):
         raise FormulaError(
             f"{spec.kind} cannot absorb effects: with few rows in each group, estimating one "
             "effect per group biases every slope. Use clogit, correlated random effects (cre=), "
             "or lpm."
         )
-    design, sample = bind(spec.formula, spec.roles, rows, notes, spec.is_binary, spec.event)
-    check_suits(spec, design, sample)
-    return estimate_bound(spec, design, sample, notes)
+    if spec.kind == "clogit" and len(absorbed) != 1:
+        raise FormulaError(
+            "clogit needs exactly one grouping after |, as in y ~ x | id. Write other effects as "
+            "terms: y ~ x + C(year) | id."
+        )
 
 
 def estimate_bound(spec: Spec, design: Design, sample: Sample, notes: list[Note]) -> Fit:
     """The fit of a design that is already bound to its sample."""
-    if spec.is_least_squares:
+    make: Callable[..., Fit] = Fit
+    if spec.cre:
+        design = with_group_means(design, sample, spec.cre)
+    if spec.formula.absorbed:
+        triangle, solution, make, sample = _absorbing(spec, design, sample, notes)
+    elif spec.is_least_squares:
         triangle, solution = least_squares(design, sample)
     else:
         triangle, solution = maximum_likelihood(spec, design, sample, notes)
     if solution.parameters >= sample.counts.size:
         raise too_few_rows(design, sample)
     notes += collinearity_notes(triangle)
-    if spec.is_least_squares and solution.deviance <= 1e-24 * solution.null_deviance:
+    errors = classical(spec, sample.counts, solution)
+    fit = make(spec, triangle.design, sample.counts, solution, errors, tuple(notes), data=sample)
+    # Several absorbed effects are solved to a tolerance, which leaves more than rounding.
+    least = 1e-18 if spec.formula.absorbed[1:] else 1e-24
+    if spec.is_least_squares and solution.deviance <= least * fit.total_deviance():
         text = (
             "The fit is perfect, so errors and tests mean nothing. Does a predictor restate the "
             "outcome?"
         )
-        notes.append(Note("perfect_fit", text, warns=True))
-    errors = classical(spec, sample.counts, solution)
-    return smeared(
-        Fit(spec, triangle.design, sample.counts, solution, errors, tuple(notes), data=sample)
-    )
+        fit = fit.noting(Note("perfect_fit", text, warns=True))
+    return smeared(fit)
+
+
+def _absorbing(
+    spec: Spec, design: Design, sample: Sample, notes: list[Note]
+) -> tuple[Triangle, Solution, Callable[..., Fit], Sample]:
+    if spec.kind == "clogit":
+        triangle, solution, absorption = conditional_logit(design, sample, notes)
+        return triangle, solution, partial(ConditionalFit, absorption=absorption), sample
+    if spec.is_least_squares:
+        triangle, solution, absorption = absorbed_least_squares(design, sample)
+    else:
+        triangle, solution, absorption, sample = finite_poisson(spec, design, sample, notes)
+    notes += absorption.notes()
+    return triangle, solution, partial(AbsorbedFit, absorption=absorption), sample
 
 
 def check_suits(spec: Spec, design: Design, sample: Sample) -> None:
@@ -90,6 +133,7 @@ def too_few_rows(design: Design, sample: Sample) -> DataError:
         if widest and len(widest.columns) > 1
         else ""
     )
+    blame += " besides its absorbed levels" * bool(design.formula.absorbed)
     return DataError(
         f"The model has {counted(design.width, 'column')}{blame} but only "
         f"{counted(sample.counts.size, 'row')} to fit them, and it needs more rows than columns. "
@@ -105,6 +149,10 @@ def collinearity_notes(triangle: Triangle) -> list[Note]:
 
     def reason(column: int, others: Iterable[int]) -> str:
         sources = [names[other] for other in others if other != column]
+        if effects := listed(term.label for term in triangle.design.formula.absorbed):
+            if not sources:
+                return f"{names[column]} has no variation left within {effects}"
+            sources.append("the absorbed effects")
         if not sources:
             return f"{names[column]} is zero in every row used"
         if sources == ["Intercept"]:
@@ -172,5 +220,5 @@ def with_other_errors(fit: Fit, spec: Spec) -> Fit:
                 "so the estimates would change. Give the option when fitting instead."
             )
         extents, levels = {**sample.extents, **seen.extents}, {**sample.levels, **seen.levels}
-        sample = replace(seen, extents=extents, levels=levels)
+        sample = replace(seen, counts=sample.counts, extents=extents, levels=levels)
     return with_errors(replace(fit, spec=spec, data=sample))

@@ -38,6 +38,8 @@ class Spec:
     lags: int | None = None
     event: Any = None
     firth: bool = False
+    cre: str | None = None
+    """The groups whose means are added to the columns."""
 
     @property
     def family(self) -> Family:
@@ -57,6 +59,11 @@ def chosen_se(kind: str, se: str | None, roles: Roles, lags: int | None) -> str:
     if se is not None:
         se = next((name for name in SE_KINDS if name.lower() == str(se).lower()), se)
         check_choice("se", se, SE_KINDS)
+    if kind == "clogit" and se in ("HC2", "HC3", "HAC"):
+        raise BetahatError(
+            f'The units of clogit are whole groups, so it has no {se} errors. Use se="HC1" or '
+            "cluster."
+        )
     if lags is not None:
         check_count("lags", lags, 0)
         if se != "HAC":

@@ -7,7 +7,9 @@ import polars as pl
 
 from betahat.analyse.coefficients import coefficients, overall_test, stats
 from betahat.errors import counted, listed
+from betahat.estimate.absorbed.fit import AbsorbedFit
 from betahat.estimate.fit import Fit
+from betahat.estimate.group_means import GroupMeansDesign
 from betahat.estimate.spec import KINDS
 from betahat.formula.syntax import label
 from betahat.present.grid import Column, Grid
@@ -21,7 +23,11 @@ def summary(fit: Fit, level: float = 0.95, exponentiate: bool = False) -> Page:
     facts = [rows_phrase(fit), *_weights_phrase(fit), errors_phrase(fit)]
     grid = coefficient_grid(fit, coefficients(fit, level, exponentiate), level, exponentiate)
     notes = [f"Note: {note.text}" for note in fit.all_notes]
-    return Page(title(fit), [*event_phrase(fit), "; ".join(facts)], [grid, fit_lines(fit), notes])
+    return Page(
+        title(fit),
+        [*event_phrase(fit), *_groups_phrase(fit), "; ".join(facts)],
+        [grid, fit_lines(fit), notes],
+    )
 
 
 def model_name(fit: Fit) -> str:
@@ -48,6 +54,19 @@ def event_phrase(fit: Fit) -> list[str]:
         if event
         else []
     )
+
+
+def _groups_phrase(fit: Fit) -> list[str]:
+    if isinstance(fit.design, GroupMeansDesign):
+        grouping = fit.design.grouping
+        groups = counted(len(grouping), "group")
+        return [f"Correlated random effects: means added for {groups} of {grouping.label}"]
+    if not isinstance(fit, AbsorbedFit):
+        return []
+    sizes = {grouping.names: len(grouping) for grouping in fit.absorption.groupings.each}
+    verb, noun = ("Within", "group") if fit.spec.kind == "clogit" else ("Absorbed", "level")
+    terms = fit.spec.formula.absorbed
+    return [f"{verb}: {listed(f'{t.label} ({counted(sizes[t.names], noun)})' for t in terms)}"]
 
 
 def rows_phrase(fit: Fit) -> str:

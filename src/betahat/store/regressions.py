@@ -1,19 +1,31 @@
 """Fitted regressions in the saved format."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from betahat.design.design import Design
+from betahat.estimate.absorbed.fit import AbsorbedFit
+from betahat.estimate.conditional.fit import ConditionalFit
 from betahat.estimate.fit import Errors, Fit, Solution, classical
+from betahat.estimate.group_means import GroupMeansDesign
 from betahat.estimate.smearing import Smearing
 from betahat.estimate.span import Span
 from betahat.estimate.spec import KINDS, SE_KINDS, Spec
 from betahat.store import designs
+from betahat.store.absorbed import (
+    decode_absorption,
+    decode_group_means,
+    encode_absorption,
+    encode_group_means,
+)
 from betahat.store.record import Damaged, Record
 
 
 def encode_fit(fit: Fit) -> dict[str, Any]:
+    design = fit.design
     spec, solution, errors, smearing = fit.spec, fit.solution, fit.errors, fit.smearing
     return {
         "model": spec.kind,
@@ -39,14 +51,21 @@ def encode_fit(fit: Fit) -> dict[str, Any]:
             "clusters": errors.clusters,
             "lags": errors.lags,
             "notes": designs.encode_notes(errors.notes),
+            "levels": None if errors.levels is None else errors.levels.tolist(),
         },
         "smearing": smearing and {"moments": smearing.moments, "bias": smearing.bias},
         "notes": designs.encode_notes(fit.notes),
+        "absorbed": encode_absorption(fit.absorption) if isinstance(fit, AbsorbedFit) else None,
+        "group_means": encode_group_means(design) if isinstance(design, GroupMeansDesign) else None,
     }
 
 
 def decode_fit(saved: Record) -> Fit:
     design, errors = designs.decode_design(saved.record("design")), saved.record("errors")
+    cre = None
+    if means := saved.optional("group_means", saved.record):
+        design = decode_group_means(means, design)
+        cre = design.grouping.label
     spec = Spec(
         saved.choice("model", KINDS),
         design.formula,
@@ -55,6 +74,7 @@ def decode_fit(saved: Record) -> Fit:
         errors.optional("lags", errors.count),
         design.event and design.event.name,
         saved.flag("firth"),
+        cre,
     )
     counts, solution = (
         designs.decode_counts(saved.record("rows")),
@@ -63,7 +83,15 @@ def decode_fit(saved: Record) -> Fit:
     if solution.parameters >= counts.size or spec.is_binary != bool(design.event):
         raise Damaged("its kind or its number of rows does not fit its terms")
     notes = designs.decode_notes(saved.records("notes"))
-    fit = Fit(
+    make: Callable[..., Fit] = Fit
+    levels = 0
+    if design.formula.absorbed:
+        absorption = decode_absorption(saved.record("absorbed"), design)
+        make = partial(
+            ConditionalFit if spec.kind == "clogit" else AbsorbedFit, absorption=absorption
+        )
+        levels = len(absorption.centres)
+    fit = make(
         spec,
         design,
         counts,
@@ -72,7 +100,11 @@ def decode_fit(saved: Record) -> Fit:
         notes,
         _smearing(saved, spec, design),
     )
-    return fit if spec.se == "classical" else replace(fit, errors=_errors(errors, spec, solution))
+    return (
+        fit
+        if spec.se == "classical"
+        else replace(fit, errors=_errors(errors, spec, solution, levels))
+    )
 
 
 def _solution(saved: Record, design: Design) -> Solution:
@@ -96,13 +128,14 @@ def _solution(saved: Record, design: Design) -> Solution:
     )
 
 
-def _errors(saved: Record, spec: Spec, solution: Solution) -> Errors:
+def _errors(saved: Record, spec: Spec, solution: Solution, levels: int) -> Errors:
     return Errors(
         saved.array("root", *solution.span.root.shape),
         saved.optional("df", lambda key: saved.number(key, 1)) or math.inf,
         tuple(int(size) for size in saved.array("clusters", len(spec.roles.cluster))),
         spec.lags,
         designs.decode_notes(saved.records("notes")),
+        saved.optional("levels", lambda key: saved.array(key, levels, len(solution.beta) + 1)),
     )
 
 

@@ -1,0 +1,1 @@
+"""Effects with any number of levels, taken out of the columns in place of being dummies."""

@@ -1,0 +1,62 @@
+"""The weight that the levels of two effects share, and which levels that connects."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from betahat.arrays import Floats, Ints
+
+_WAITING_ROWS = 2**21
+
+
+@dataclass(frozen=True)
+class Crosstab:
+    """A partial result. Rows wait until there are enough to be worth sorting into the table."""
+
+    shape: tuple[int, int]
+    waiting: tuple[tuple[Ints, Ints, Floats], ...]
+    table: Any = None
+
+    @classmethod
+    def of(cls, left: Ints, right: Ints, weight: Floats, shape: tuple[int, int]) -> "Crosstab":
+        return cls(shape, ((left.astype(np.int32), right.astype(np.int32), weight),))
+
+    def __add__(self, other: "Crosstab") -> "Crosstab":
+        tables = [each.table for each in (self, other) if each.table is not None]
+        table = sum(tables[1:], tables[0]) if tables else None
+        both = Crosstab(self.shape, self.waiting + other.waiting, table)
+        rows = sum(len(weight) for *_, weight in both.waiting)
+        return both if rows < _WAITING_ROWS else Crosstab(self.shape, (), both.matrix())
+
+    def matrix(self) -> Any:
+        if not self.waiting:
+            return self.table
+        left, right, weight = map(np.concatenate, zip(*self.waiting, strict=True))
+        more = scipy.sparse.csr_array((weight, (left, right)), shape=self.shape)
+        return more if self.table is None else self.table + more
+
+
+class Components(NamedTuple):
+    """For two effects that fall into parts with no row between them: each level's part."""
+
+    left: int
+    right: int
+    of_left: Ints
+    of_right: Ints
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return int(self.of_left.max()) + 1
+
+
+def components(left: int, right: int, table: Any) -> Components:
+    height, width = table.shape
+    # The bipartite graph, with each edge written once.
+    starts = np.pad(table.indptr, (0, width), mode="edge")
+    graph = scipy.sparse.csr_array(
+        (table.data, table.indices + height, starts), shape=(height + width,) * 2
+    )
+    part = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
+    return Components(left, right, part[:height], part[height:])
