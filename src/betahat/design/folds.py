@@ -77,12 +77,14 @@ class Grouped(Folds):
     count: int
     levels: Levels
     by_level: Ints
+    """Last, the fold of a group that only some models use."""
 
     def group(self, batch: Batch) -> Ints:
         return self.levels.codes(batch.labels[_KEY])
 
     def of(self, batch: Batch) -> Ints:
-        return self.by_level.take(self.group(batch))
+        is_missing = batch.labels[_KEY].codes < 0
+        return np.where(is_missing, NOWHERE, self.by_level.take(self.group(batch)))
 
 
 @dataclass(frozen=True)
@@ -180,7 +182,7 @@ class Plan:
         count, places = min(self.folds or len(levels), len(levels)), np.arange(len(levels))
         if count < len(levels):
             places = np.argsort(row_uniform(places, self.seed)) % count
-        return Grouped(count, levels, np.append(places, NOWHERE))
+        return Grouped(count, levels, np.append(places, ALWAYS))
 
     def _forward(self, rows: Rows) -> Folds:
         def times(batch: Batch) -> tuple[Floats, None]:

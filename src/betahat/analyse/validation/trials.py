@@ -1,0 +1,124 @@
+"""Sets up the trials: on the models' own rows, on held-out folds, and on outside data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from betahat.analyse.groups import grouped
+from betahat.analyse.validation.contest import Contest
+from betahat.analyse.validation.held_out import as_fitted, check_affordable, held_out, training_mean
+from betahat.analyse.validation.trial import (
+    CROSS_VALIDATED,
+    EXTERNAL,
+    IN_SAMPLE,
+    Judge,
+    Round,
+    Trial,
+    Units,
+    Whole,
+)
+from betahat.data.table import Table
+from betahat.design.copies import taken_apart
+from betahat.design.folds import Folds, Grouped, Plan
+from betahat.design.rows import Rows
+from betahat.design.sample import Roles, survey
+from betahat.errors import BetahatError, DataError, Note, counted
+
+Failures = dict[str, list[BetahatError]]
+"""By model, the error of each fold that could not be fitted."""
+
+
+def in_sample(contest: Contest) -> Trial:
+    rows = contest.shared(Rows(contest.table))
+    mean = training_mean(rows, Whole(), contest.outcome, contest.roles)
+    forecasts = [*(as_fitted(each.predictor) for each in contest.contenders), mean]
+    return Trial(
+        IN_SAMPLE, rows, Judge(contest.outcome, contest.roles, [Round(Whole(), forecasts)])
+    )
+
+
+def cross_validated(
+    contest: Contest, plan: Plan, repeats: int, is_exact: bool, by: Sequence[str]
+) -> tuple[Trial, Failures]:
+    """`is_exact` refuses to make do with fewer folds than the plan asks for."""
+    everyone = _ready_to_split(contest, plan, by)
+    shared, rounds = contest.shared(everyone), []
+    failures: Failures = {each.name: [] for each in contest.contenders}
+    for repeat in range(repeats):
+        own = replace(plan, seed=plan.seed + repeat * 2**32)
+        folds = own.split(shared, contest.outcome.design)
+        _check_count(plan, folds, is_exact)
+        for each in contest.contenders:
+            check_affordable(each, folds)
+        forecasts = [
+            held_out(each, each.within(everyone), folds, own, failures[each.name])
+            for each in contest.contenders
+        ]
+        mean = training_mean(shared, folds, contest.outcome, contest.roles)
+        rounds.append(Round(folds, [*forecasts, mean]))
+    judge = Judge(contest.outcome, contest.roles, rounds, _units(rounds[0].folds))
+    return Trial(CROSS_VALIDATED, shared, judge), failures
+
+
+def _ready_to_split(contest: Contest, plan: Plan, by: Sequence[str]) -> Rows:
+    rows = plan.reading(Rows(contest.table))
+    if plan.group or plan.time or not contest.roles.freq:
+        return rows
+    # Rows that are taken apart stay in memory, so they need every column now.
+    rows = grouped(rows.reading_as(*contest.columns), list(by) or None)[0]
+    return taken_apart(rows, contest.roles.freq, contest.contenders[0].sample.counts.read)
+
+
+def _check_count(plan: Plan, folds: Folds, is_exact: bool) -> None:
+    if plan.folds is None or folds.count == plan.folds or plan.time:
+        return
+    if plan.group and is_exact:
+        raise DataError(
+            f"There are {plan.folds:,} folds but only {folds.count:,} values of {plan.group}. Use "
+            f"fewer folds, or leave_out={plan.group!r}."
+        )
+    if not plan.group:
+        raise DataError(
+            f"There are {plan.folds:,} folds but only {counted(folds.count, 'row')}. Use fewer "
+            'folds, or folds="loo" to hold out each row in turn.'
+        )
+
+
+def _units(folds: Folds) -> Units | None:
+    if isinstance(folds, Grouped):
+        return Units(folds.group, len(folds.levels))
+    return Units(folds.of, folds.count) if folds.forward else None
+
+
+def external(contest: Contest, fitted: Trial, table: Table, plan: Plan, notes: list[Note]) -> Trial:
+    """The models as fitted. Rows count by the plan's groups, where the table has them."""
+    rows, outcome = Rows(table), contest.outcome
+    for each in contest.contenders:
+        own = each.predictor.design.rows_in(table, notes, outcome=True)
+        rows = replace(rows, batch_rows=own.batch_rows).reading_as(*own.request)
+    given = (contest.roles.weights, contest.roles.freq)
+    roles = Roles(*(name if name in table.names else None for name in given))  # type: ignore[arg-type]
+    for name in sorted(set(contest.roles.weighting) - set(roles.weighting)):
+        text = f"The test data has no column {name!r}, so its rows count equally."
+        notes.append(Note("test_unweighted", text))
+    table.prepare(roles.numbers)
+    rows = survey(rows, roles, roles.numbers, (), []).rows
+    rows = rows.where(lambda batch: np.isfinite(outcome(batch)))
+    if not rows.sweep(len):
+        raise DataError(f"No row of the test data has a known value of {outcome.name}.")
+    units = None
+    if plan.group in table.names:
+        rows = plan.reading(rows)
+        units = _test_groups(plan, rows, contest)
+    return Trial(EXTERNAL, rows, Judge(outcome, roles, fitted.judge.rounds, units))
+
+
+def _test_groups(plan: Plan, rows: Rows, contest: Contest) -> Units:
+    """Rows with no group form one more."""
+    try:
+        folds = plan.split(rows, contest.outcome.design)
+    except DataError:  # One group says nothing of how groups vary.
+        return Units(Whole().of, 1)
+    assert isinstance(folds, Grouped)
+    return Units(lambda batch: folds.group(batch) + 1, len(folds.levels) + 1)

@@ -1,0 +1,193 @@
+"""Runs the trials that were asked for, and accounts for every row that they leave out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from betahat.analyse.validation import trials
+from betahat.analyse.validation.contest import Contender, Contest
+from betahat.analyse.validation.scores import LEAST_PROBABILITY, Scores, scores
+from betahat.analyse.validation.trial import CROSS_VALIDATED, Trial
+from betahat.data.table import Table
+from betahat.design.folds import NOWHERE, Plan, by_level
+from betahat.design.resolve import column, columns
+from betahat.errors import DataError, Note, counted, listed
+from betahat.estimate.fit import Fit
+
+
+@dataclass(frozen=True)
+class Request:
+    plan: Plan
+    repeats: int = 1
+    chooses: bool = True
+    """Whether the models' clusters or time may set the design."""
+    sets_folds: bool = False
+    crosses: bool = True
+    test: Table | None = None
+    by: object = None
+
+
+@dataclass(frozen=True)
+class Validation:
+    contest: Contest
+    plan: Plan
+    trials: Sequence[Trial]
+    """In-sample first."""
+    overall: pl.DataFrame
+    by_subgroup: pl.DataFrame | None
+    notes: Sequence[Note]
+
+
+def validate(contenders: Sequence[Contender], request: Request) -> Validation:
+    notes: list[Note] = []
+    contest = Contest.of(contenders, notes)
+    by = () if request.by is None else columns(contest.table, "by", request.by, notes)
+    plans = _plans(contest, request, notes)
+    fitted = trials.in_sample(contest)
+    done = [(fitted, scores(fitted, contest.names))]
+    notes += _unshared_notes(contest, done[0][1])
+    plan = plans[0]
+    outside = request.test and trials.external(contest, fitted, request.test, plan, notes)
+    if request.crosses:
+        plan, *crossed = _first_that_works(contest, plans, request, by, notes)
+        done.append(tuple(crossed))  # type: ignore[arg-type]
+    if outside:
+        done.append((outside, scores(outside, contest.names)))
+        notes += _external_notes(contest, *done[-1])
+    for trial, found in done[1:]:
+        notes += _probability_notes(contest, trial, found)
+    tables = [scores(trial, contest.names, list(by)).table for trial, _ in done if by]
+    return Validation(
+        contest,
+        plan,
+        [trial for trial, _ in done],
+        pl.concat([found.table for _, found in done if found.table is not None]),
+        pl.concat([t for t in tables if t is not None], how="vertical_relaxed") if by else None,
+        list(dict.fromkeys(notes)),
+    )
+
+
+def _plans(contest: Contest, request: Request, notes: list[Note]) -> list[Plan]:
+    """The design given; or else those that the models suggest, the strictest first."""
+    plan, table = request.plan, contest.table
+    if not request.chooses:
+        group, time = (
+            None if name is None else column(table, option, name, notes)
+            for option, name in (("group", plan.group), ("time", plan.time))
+        )
+        return [replace(plan, group=group, time=time)]
+    designs = [each.predictor.design for each in contest.contenders]
+    roles = [each.sample.roles for each in contest.contenders]
+    groups = [name for each in roles for name in each.cluster]
+    fits = [each.predictor for each in contest.contenders]
+    groups += [fit.spec.cre for fit in fits if isinstance(fit, Fit) and fit.spec.cre]
+    times = [each.time for each in roles if each.time]
+    own = set().union(*map(by_level, designs))
+    absorbed = [term.label for design in designs for term in design.formula.absorbed]
+    if known := [name for name in (*groups, *times) if name in own] + absorbed:
+        notes.append(_known_only(listed(dict.fromkeys(known))))
+    plans = [replace(plan, group=name) for name in groups if name not in own]
+    plans += [replace(plan, time=name) for name in times if name not in own]
+    return [*dict.fromkeys(plans), plan]
+
+
+def _known_only(name: str) -> Note:
+    text = (
+        f"A model has an estimate for each {name} and cannot predict a new one, so the scores are "
+        f"for new rows of a known {name}."
+    )
+    return Note("known_groups_only", text)
+
+
+def _first_that_works(
+    contest: Contest, plans: list[Plan], request: Request, by: Sequence[str], notes: list[Note]
+) -> tuple[Plan, Trial, Scores]:
+    for plan in plans:
+        repeats = 1 if plan.time else request.repeats
+        trial, failures = trials.cross_validated(contest, plan, repeats, request.sets_folds, by)
+        found = scores(trial, contest.names)
+        if found.table is not None:
+            notes += _fold_notes(plan, trial, failures)
+            notes += _unpredicted_notes(contest, found, "held-out")
+            return plan, trial, found
+        reason = _why_nothing(contest, plan, found, failures)
+        text = f"Holding out by {plan.group or plan.time} was given up. {reason}"
+        notes.append(Note("design_given_up", text, warns=True))
+    raise DataError(f"No held-out row could be scored. {reason}")
+
+
+def _why_nothing(contest: Contest, plan: Plan, found: Scores, failures: trials.Failures) -> str:
+    name = contest.names[int(found.tallies.unpredicted.argmax())]
+    if errors := failures.get(name):
+        return f"{name!r} could not be fitted without a fold: {errors[0]}"
+    held = f"a held-out {plan.group or plan.time or 'row'}"
+    return (
+        f"{name!r} has no estimate for the factor levels or absorbed effects of {held}. Leave "
+        "those terms out, or hold out rows of known groups."
+    )
+
+
+def _fold_notes(plan: Plan, trial: Trial, failures: trials.Failures) -> list[Note]:
+    folds = trial.judge.rounds[0].folds
+    notes = [
+        Note(
+            "folds_failed",
+            f"{name!r} could not be fitted for {len(errors):,} of "
+            f"{counted(folds.count * len(trial.judge.rounds), 'fold')}: {errors[0]}",
+            warns=True,
+        )
+        for name, errors in failures.items()
+        if errors
+    ]
+    key = plan.group or plan.time
+    if key and (lost := trial.rows.sweep(lambda batch: int((folds.of(batch) == NOWHERE).sum()))):
+        text = f"{counted(lost, 'row')} left out of the folds for a missing {key}."
+        notes.append(Note("no_fold", text, warns=True))
+    return notes
+
+
+def _unshared_notes(contest: Contest, found: Scores) -> list[Note]:
+    read = contest.contenders[0].sample.counts.read
+    if not (unshared := read - found.tallies.scored):
+        return []
+    reason = "not every model uses" if contest.contenders[1:] else "the model does not use"
+    text = f"The scores leave out {counted(unshared, 'row')} of {read:,} that {reason}."
+    return [Note("unshared_rows", text)]
+
+
+def _unpredicted_notes(contest: Contest, found: Scores, which: str) -> list[Note]:
+    counts = zip(contest.names, found.tallies.unpredicted.tolist(), strict=True)
+    blamed = [f"{name!r} for {counted(count, f'{which} row')}" for name, count in counts if count]
+    text = (
+        f"There is no prediction from {listed(blamed)} (a missing value, a level not seen in "
+        "training, or no fit). Those rows are left out of every model's scores."
+    )
+    return [Note("unpredicted_rows", text, warns=True)] if blamed else []
+
+
+def _external_notes(contest: Contest, trial: Trial, found: Scores) -> list[Note]:
+    notes = _unpredicted_notes(contest, found, "test")
+    if found.table is None:
+        raise DataError(f"No row of the test data could be scored. {notes[0]}")
+    rows = trial.rows
+    if unknown := replace(rows, filters=()).sweep(len) - rows.sweep(len):
+        text = f"{counted(unknown, 'test row')} left out for having no outcome or no weight."
+        notes.append(Note("unknown_outcome", text))
+    return notes
+
+
+def _probability_notes(contest: Contest, trial: Trial, found: Scores) -> list[Note]:
+    notes = []
+    if found.one_class_folds and trial.design == CROSS_VALIDATED:
+        text = f"AUC leaves out {counted(found.one_class_folds, 'fold')} with one class."
+        notes.append(Note("one_class_folds", text))
+    for name, count in zip(contest.names, found.tallies.impossible.tolist(), strict=True):
+        if count:
+            text = (
+                f"{name!r} gave no chance to what happened in "
+                f"{counted(count, f'{trial.design} row')}. Log loss counts that as a probability "
+                f"of {LEAST_PROBABILITY:g}; the Brier score is steadier."
+            )
+            notes.append(Note("impossible_rows", text))
+    return notes
