@@ -67,7 +67,7 @@ def measure(job, rows, options):
             if isinstance(peer, R):
                 results[who] = run_r(job, peer, folder, options)
             else:
-                python = sys.executable if who == OURS else options.peer_python
+                python = sys.executable if who.startswith(OURS) else options.peer_python
                 results[who] = run(
                     [
                         python,

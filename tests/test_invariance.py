@@ -150,6 +150,20 @@ def test_every_kind_of_frame(convert):
     assert model.stats()["n_dropped"] == 300 - expected.stats()["n"]
 
 
+def test_a_pandas_index_can_be_named_but_is_not_in_the_dot():
+    data = simulated().select("y", "x", "firm", "t")
+    frame = data.to_pandas().assign(t=lambda d: pd.PeriodIndex.from_ordinals(d.t, freq="Q"))
+    model = bh.ols("y ~ .", frame.set_index(["firm", "t"]), se="HAC", time="t")
+    assert model.covariance() == near(bh.ols("y ~ x", data, se="HAC", time="t").covariance())
+
+
+def test_a_dict_may_mix_number_types_and_repeat_one_value():
+    model, typed = bh.ols("y ~ x + g", simulated()), {"x": [1.0, 2.5, None], "g": ["b"] * 3}
+    assert model.predict({"x": [1, 2.5, np.nan], "g": "b"}).equals(
+        model.predict(pl.DataFrame(typed))
+    )
+
+
 def test_pandas_categories_keep_their_order():
     data = simulated().to_pandas()
     data["g"] = pd.Categorical(data["g"], ["c", "a", "b"])

@@ -44,8 +44,9 @@ def test_an_offset_in_a_logit():
 
 
 @pytest.mark.parametrize("fit", [bh.logit, bh.probit])
-def test_a_far_row_on_the_right_side_is_not_separation(fit):
-    far = pl.concat([DATA, DATA[:1].with_columns(x=1e5, b=pl.lit(1, pl.Int64))])
+@pytest.mark.parametrize("far_x", [1e5, 1e11])
+def test_a_far_row_on_the_right_side_is_not_separation(fit, far_x):
+    far = pl.concat([DATA, DATA[:1].with_columns(x=far_x, b=pl.lit(1, pl.Int64))])
     assert column(fit("b ~ x", far)) == near(column(fit("b ~ x", DATA)))
 
 

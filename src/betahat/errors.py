@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
+from numbers import Real
 from typing import Any
 
 
@@ -74,7 +75,7 @@ def check_count(option: str, given: object, least: int) -> None:
 
 
 def check_share(option: str, given: object) -> None:
-    if not isinstance(given, float) or not 0 < given < 1:
+    if not isinstance(given, Real) or not 0 < float(given) < 1:
         raise BetahatError(f"{option} must be a number between 0 and 1, not {given!r}.")
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from betahat.arrays import Ints
 from betahat.data.batch import Batch
 from betahat.data.columns import Coded, as_numbers
 from betahat.design.coding import CodedTerm
@@ -52,6 +53,10 @@ class Variable:
     @cached_property
     def terms(self) -> list[CodedTerm]:
         return [term for term in self.design.terms if self.name in term.term.names]
+
+    @cached_property
+    def columns(self) -> Ints:
+        return np.array([column for term in self.terms for column in term.columns], np.intp)
 
     @cached_property
     def parts(self) -> list[Expression]:

@@ -21,7 +21,7 @@ _TIE = 1e-12
 def classify(predictor: Predictor, sample: Sample, threshold: float | None = None) -> pl.DataFrame:
     design, roles, weight = predictor.design, sample.roles, sample.counts.weight
     if design.event is None:
-        raise BetahatError("classify needs a model of a binary outcome: logit, probit or lpm.")
+        raise BetahatError("classify needs a model of a binary outcome.")
     if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise BetahatError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
 

@@ -21,6 +21,19 @@ class Contrast(NamedTuple):
     before: Change | None = None
     after: Change | None = None
 
+    @property
+    def is_between_levels(self) -> bool:
+        """Whether it moves the index by the same amount in every row."""
+        stands_alone = all(
+            term.term.parts == tuple(self.variable.parts) for term in self.variable.terms
+        )
+        is_set = self.before not in (None, unchanged)
+        return (
+            is_set
+            and stands_alone
+            and [part.names for part in self.variable.parts] == [(self.variable.name,)]
+        )
+
 
 def default_contrasts(variable: Variable, sample_levels: Mapping[str, Levels]) -> list[Contrast]:
     design, name = variable.design, variable.name

@@ -1,29 +1,28 @@
 """How the prediction moves with each variable, with delta-method errors from exact derivatives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from betahat.analyse.changes import Change, Variable, unchanged
+from betahat.analyse.changes import Variable
 from betahat.analyse.contrasts import Contrast, default_contrasts, requested_contrast
-from betahat.analyse.groups import grouped, table_with
+from betahat.analyse.effect_sums import EffectSums
+from betahat.analyse.groups import Groups, grouped, table_with
 from betahat.analyse.inference import exponentiated, inference, lengths, numbers
 from betahat.analyse.predict import SCALES
-from betahat.analyse.profiles import Means, profile_columns, profiles
+from betahat.analyse.profiles import Means, Profile, profile_columns, profiles
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
-from betahat.design.coding import CodedTerm
+from betahat.design.rows import Rows
 from betahat.design.sample import total
 from betahat.errors import BetahatError, DataError, check_choice, counted
 from betahat.estimate.families import NORMAL, POISSON, Link
 from betahat.estimate.fit import Fit
 from betahat.estimate.span import unestimable
-from betahat.formula.syntax import Name
-from betahat.linalg.block import Block, product
 
 KINDS = ("slope", "elasticity", "percent")
 
@@ -62,58 +61,89 @@ def effects(
         )
     fixed = profiles(fit.design, at if isinstance(at, Mapping) else {})
     rows, groups = grouped(fit.sample.rows, by)
-    roles, is_elasticity = fit.spec.roles, kind == "elasticity"
-
-    def measure(batch: Batch, weight: Floats | None) -> Floats:
-        views = (_Rows(fit, link, profile.change(batch), weight) for profile in fixed)
-        return np.array([view.sums(contrasts, is_elasticity) for view in views])
-
-    def averaging(batch: Batch) -> tuple[float, float, Any]:
-        weight, ones = roles.weight(batch), np.ones(len(batch))
-        partial = Means.of(fit.design, batch, weight) if at == "mean" else measure(batch, weight)
-        return total(ones, roles.copies(batch)), total(ones, weight), partial
-
-    seen = sorted(rows.sweep(lambda batch: groups.each(batch, averaging)).items())
-    with np.errstate(all="ignore"):
-        averages = [
-            measure(sums.row(), None) if at == "mean" else sums / weight
-            for _, (_, weight, sums) in seen
-        ]
+    seen = _averages(fit, rows, groups, link, contrasts, fixed, at == "mean", kind == "elasticity")
     cells = [
-        (code, size, profile, one)
-        for code, (size, _, _) in seen
+        _Cell(code, size, profile, one)
+        for code, size, _ in seen
         for profile in fixed
         for one in contrasts
     ]
-    found = _estimates(
-        fit,
-        link,
-        np.reshape(averages, (len(cells), 2 * fit.design.width + 1)),
-        [c for *_, c in cells],
-        level,
+    averages = np.reshape([each for *_, each in seen], (len(cells), 2 * fit.design.width + 1))
+    found = _estimates(fit, link, averages, [cell.contrast for cell in cells], level)
+    return _table(cells, groups, found, kind, "at the means of" if at == "mean" else "average over")
+
+
+class _Cell(NamedTuple):
+    """What one row of the table is about."""
+
+    group: int
+    size: float
+    profile: Profile
+    contrast: Contrast
+
+
+def _averages(
+    fit: Fit,
+    rows: Rows,
+    groups: Groups,
+    link: Link | float,
+    contrasts: Sequence[Contrast],
+    fixed: Sequence[Profile],
+    at_means: bool,
+    is_elasticity: bool,
+) -> list[tuple[int, float, Floats]]:
+    """For each group: its number, its size, and its `EffectSums` by profile and contrast."""
+    roles = fit.spec.roles
+    # What is the same in every row is worked out on the average row alone.
+    once = np.array(
+        [at_means or (isinstance(link, float) and one.is_between_levels) for one in contrasts], bool
     )
-    kinds = [
-        kind if one.after is None else {"slope": "difference"}.get(kind, "percent")
-        for *_, one in cells
-    ]
-    where = "at the means of" if at == "mean" else "average over"
+    on_one_row, on_each_row = (list(compress(contrasts, flags)) for flags in (once, ~once))
+
+    def sums(wanted: list[Contrast], batch: Batch, weight: Floats | None) -> Floats:
+        views = (EffectSums(fit, link, profile.change(batch), weight) for profile in fixed)
+        return np.array([view.sums(wanted, is_elasticity) for view in views])
+
+    def measure(batch: Batch) -> tuple[float, float, Any, Any]:
+        weight, ones = roles.weight(batch), np.ones(len(batch))
+        means = Means.of(fit.design, batch, weight) if on_one_row else None
+        each = sums(on_each_row, batch, weight) if on_each_row else None
+        return total(ones, roles.copies(batch)), total(ones, weight), means, each
+
+    def averaged(weight: float, means: Means, each: Floats) -> Floats:
+        found = np.empty((len(fixed), len(contrasts), 2 * fit.design.width + 1))
+        if on_one_row:
+            with np.errstate(all="ignore"):
+                found[:, once] = sums(on_one_row, means.row(), None)
+        if on_each_row:
+            found[:, ~once] = each / weight
+        return found
+
+    seen = sorted(rows.sweep(lambda batch: groups.each(batch, measure)).items())
+    return [(code, size, averaged(*rest)) for code, (size, *rest) in seen]
+
+
+def _table(
+    cells: Sequence[_Cell], groups: Groups, found: dict[str, Floats], kind: str, where: str
+) -> pl.DataFrame:
+    def text(name: str, values: Iterable[str]) -> pl.Series:
+        return pl.Series(name, list(values), pl.String)
+
+    for_steps = "difference" if kind == "slope" else "percent"
+    kinds = text("kind", (kind if cell.contrast.after is None else for_steps for cell in cells))
     return table_with(
         [
-            *groups.columns([code for code, *_ in cells]),
-            *profile_columns([profile for _, _, profile, _ in cells]),
+            *groups.columns([cell.group for cell in cells]),
+            *profile_columns([cell.profile for cell in cells]),
         ],
         [
-            pl.Series("variable", [one.variable.name for *_, one in cells], pl.String),
-            pl.Series("contrast", [one.label for *_, one in cells], pl.String),
-            *numbers(exponentiated(found, np.array(kinds) == "percent", percent=True)),
-            pl.Series("kind", kinds, pl.String),
-            pl.Series(
+            text("variable", (cell.contrast.variable.name for cell in cells)),
+            text("contrast", (cell.contrast.label for cell in cells)),
+            *numbers(exponentiated(found, (kinds == "percent").to_numpy(), percent=True)),
+            kinds,
+            text(
                 "profile",
-                [
-                    f"{where} {counted(size, 'row')}{p.text and ' with ' + p.text}"
-                    for _, size, p, _ in cells
-                ],
-                pl.String,
+                (f"{where} {counted(cell.size, 'row')}{cell.profile.text}" for cell in cells),
             ),
         ],
     )
@@ -183,126 +213,6 @@ def _contrasts(
         else:
             found += default_contrasts(variable, fit.sample.levels)
     return found
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """A batch, and weighted sums over it laid out as: value, its gradient, the change in X."""
-
-    fit: Fit
-    link: Link | float
-    batch: Batch
-    weight: Floats | None
-
-    @cached_property
-    def block(self) -> Block:
-        return self.fit.block(self.batch)
-
-    @cached_property
-    def index(self) -> Floats:
-        return self.fit.index(self.batch, self.block)
-
-    @cached_property
-    def slopes(self) -> tuple[Any, Any]:
-        assert isinstance(self.link, Link)
-        first, second = self.link.slopes(self.index)
-        return product(first, self.weight), product(second, self.weight)
-
-    def sums(self, contrasts: Sequence[Contrast], is_elasticity: bool) -> list[Floats]:
-        found: list[Floats] = []
-        start: tuple[Any, Floats] | None = None
-        for variable, _, before, after in contrasts:
-            terms = variable.terms
-            if before is None or after is None:
-                found.append(self._slope(variable, terms, is_elasticity))
-                continue
-            if start is None or start[0] != (variable.name, before):
-                start = (variable.name, before), self._level(before, terms)
-            found.append(self._level(after, terms) - start[1])
-        return found
-
-    def _slope(self, variable: Variable, terms: Sequence[CodedTerm], is_elasticity: bool) -> Floats:
-        design, name, batch = self.fit.design, variable.name, self.batch
-        if (
-            not is_elasticity
-            and len(variable.parts) == len(terms) == 1
-            and terms[0].term.parts == (Name(name),)
-        ):
-            return self._constant_slope(terms[0].columns[0], design.extents[name].width)
-        moves = design.block(batch, terms, slope_in=name)
-        rate = moves.times(self.fit.solution.beta)
-        for offset in design.formula.offsets:
-            rate += design.evaluator.slope(offset, name, batch)
-        times = batch.numbers[name] if is_elasticity else None
-        if isinstance(self.link, float):
-            weight = product(self.weight, times)
-            value, gradient = (
-                self.link * total(rate, weight),
-                self.link * moves.transposed_times(weight),
-            )
-        else:
-            first, second = (product(each, times) for each in self.slopes)
-            value = total(rate, first)
-            gradient = moves.transposed_times(first) + self.block.transposed_times(
-                product(rate, second)
-            )
-        return np.concatenate(
-            [[value], gradient, self._if_aliased(moves) * design.extents[name].width]
-        )
-
-    def _constant_slope(self, column: int, width: float) -> Floats:
-        """A plain variable moves the index alike in every row, so all such share their sums."""
-        weight, first, second = self._shared_sums
-        rate, size = self.fit.solution.beta[column], self.fit.design.width
-        sums = np.concatenate([[rate * first], rate * second, np.zeros(size)])
-        sums[1 + column] += first
-        sums[1 + size + column] = weight * width
-        return sums
-
-    @cached_property
-    def _shared_sums(self) -> tuple[float, float, Floats]:
-        weight = len(self.batch) if self.weight is None else float(self.weight.sum())
-        if isinstance(self.link, float):
-            return weight, self.link * weight, np.zeros(self.fit.design.width)
-        first, second = self.slopes
-        return weight, first.sum(), self.block.transposed_times(second)
-
-    def _level(self, change: Change, terms: Sequence[CodedTerm]) -> Floats:
-        """The sums after a change. Only the variable's own terms are built again."""
-        fit, design, beta = self.fit, self.fit.design, self.fit.solution.beta
-        changed = change(self.batch)
-        new = design.block(changed, terms)
-        own = new.times(beta) + design.offset(changed)
-        gradient: Floats
-        if isinstance(self.link, float):
-            value, gradient = (
-                self.link * total(own, self.weight),
-                self.link * new.transposed_times(self.weight),
-            )
-        else:
-            old = new if change is unchanged else design.block(self.batch, terms)
-            if fit.solution.separation is None:
-                index = self.index + (own - old.times(beta) - design.offset(self.batch))
-            else:
-                index = fit.index(changed, fit.block(changed))
-            value, slope = (
-                total(self.link.mean(index), self.weight),
-                product(self.link.slopes(index)[0], self.weight),
-            )
-            gradient = self.block.transposed_times(slope) + (
-                new.transposed_times(slope) - old.transposed_times(slope)
-            )
-        for part in design.factors:
-            if (codes := design.codes(part, changed)).ndim == 1 and codes.min() < 0:
-                value = np.nan
-        return np.concatenate([[value], gradient, self._if_aliased(new)])
-
-    def _if_aliased(self, block: Block) -> Floats:
-        return (
-            block.transposed_times(self.weight)
-            if self.fit.solution.span.aliases.size
-            else np.zeros(block.width)
-        )
 
 
 def _estimates(

@@ -17,7 +17,7 @@ from betahat.linalg.triangular import cholesky, qr
 
 def critical_value(df: float, level: float) -> float:
     check_share("level", level)
-    share = (1 + level) / 2
+    share = (1 + float(level)) / 2
     return float(special.ndtri(share) if math.isinf(df) else special.stdtrit(df, share))
 
 

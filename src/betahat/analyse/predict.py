@@ -91,6 +91,10 @@ def _limits(
         return {"low": low, "high": high}
     if fit.smearing and interval == "prediction":
         return {"low": fit.smearing.scale.invert(low), "high": fit.smearing.scale.invert(high)}
+    if fit.smearing and fit.smearing.scale.log_unit is None:
+        # The mean of a square is least where the index crosses zero, which may be inside.
+        least = fit.smearing.mean(np.clip(-fit.smearing.moments[0], low, high))
+        return {"low": least, "high": np.maximum(fit.smearing.mean(low), fit.smearing.mean(high))}
     return {"low": fit.response.mean(low), "high": fit.response.mean(high)}
 
 

@@ -26,7 +26,8 @@ class Profile(NamedTuple):
 
     @property
     def text(self) -> str:
-        return ", ".join(f"{name} = {level_text(value)}" for name, value in self.values.items())
+        fixed = ", ".join(f"{name} = {level_text(value)}" for name, value in self.values.items())
+        return fixed and f" with {fixed}"
 
 
 def profiles(design: Design, at: Mapping[str, Any]) -> list[Profile]:

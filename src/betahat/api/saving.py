@@ -51,6 +51,11 @@ def _content(model: Model) -> dict[str, Any]:
 
 
 def _decode(saved: Record) -> Any:
+    if saved.values.get("model") == "knn":
+        from betahat.api.learners import KnnModel
+        from betahat.store.neighbours import decode_knn
+
+        return KnnModel(*decode_knn(saved))
     fit = decode_fit(saved)
     if "selection" not in saved.values:
         return Model(fit)

@@ -40,6 +40,11 @@ def kind_of(dtype: pl.DataType) -> Kind:
     return "date" if dtype in (pl.Date, pl.Datetime) else "other"
 
 
+def level_text(value: object) -> str:
+    """A level as people write it: 2, not 2.0."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
 def looks_numeric(text: pl.Series) -> pl.Series:
     return text.str.contains(_NUMBER_LIKE)
 
@@ -55,6 +60,9 @@ def as_numbers(column: pl.Series) -> Floats:
     if kind == "other":
         raise _unusable(column)
     if kind in ("text", "category") and column.null_count() < len(column):
+        dates = column.cast(pl.String).str.to_date("%Y-%m-%d", strict=False)
+        if dates.null_count() == column.null_count():
+            return as_numbers(dates)
         text = column.drop_nulls().cast(pl.String)
         odd = text.filter(~looks_numeric(text))
         example = (odd if len(odd) else text)[0]

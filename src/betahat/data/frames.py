@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from betahat.data.columns import level_text
 from betahat.data.memory import MemoryTable
 from betahat.errors import DataError, listed
 
@@ -21,7 +22,16 @@ def from_pandas(frame: Any) -> MemoryTable:
     names = distinct_names([str(name) for name in frame.columns])
     snapshot = frame.copy(deep=False)
     keys = dict(zip(names, frame.columns, strict=True))
-    return MemoryTable(names, len(frame), lambda name: _column(name, snapshot[keys[name]]))
+    in_index = [name for name in frame.index.names if isinstance(name, str) and name not in keys]
+
+    def fetch(name: str) -> pl.Series:
+        return _column(
+            name, snapshot[keys[name]] if name in keys else snapshot.index.get_level_values(name)
+        )
+
+    table = MemoryTable(names + in_index, len(frame), fetch)
+    table.index_names = in_index
+    return table
 
 
 def from_arrow(table: Any) -> MemoryTable:
@@ -34,11 +44,18 @@ def from_dict(given: Mapping[Any, Any]) -> MemoryTable:
     columns = {
         name: _column(name, values) for name, values in zip(names, given.values(), strict=True)
     }
-    heights = {len(column): name for name, column in columns.items()}
+    repeated = {str(name) for name, values in given.items() if _is_one_value(values)}
+    heights = {len(column): name for name, column in columns.items() if name not in repeated}
     if len(heights) > 1:
         sizes = listed(f"{name!r} has {height:,}" for height, name in heights.items())
         raise DataError(f"The columns differ in length: {sizes}. Give each one value per row.")
-    return MemoryTable(names, next(iter(heights), 0), columns.__getitem__)
+    height = next(iter(heights), int(bool(repeated)))
+    columns |= {name: columns[name].new_from_index(0, height) for name in repeated}
+    return MemoryTable(names, height, columns.__getitem__)
+
+
+def _is_one_value(values: Any) -> bool:
+    return isinstance(values, str) or not hasattr(values, "__iter__")
 
 
 def distinct_names(names: list[str]) -> list[str]:
@@ -60,14 +77,15 @@ def _column(name: str, values: Any) -> pl.Series:
             return values.alias(name)
         if is_instance(values, "pandas", "Series", "Categorical", "Index"):
             return _pandas_column(name, sys.modules["pandas"].Series(values, copy=False))
-        if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
+        if getattr(values, "ndim", 1) > 1:
+            raise ValueError(f"it has {values.ndim} dimensions")
+        if isinstance(values, np.ndarray) and values.dtype != object:
             if type(values) is np.ndarray:
                 return pl.Series(name, values)
             values = values.tolist()  # A masked array gives None for its hidden cells.
         if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
             return _arrow_column(name, values)
-        is_one = isinstance(values, str) or not hasattr(values, "__iter__")
-        cells = [values] if is_one else values
+        cells = [values] if _is_one_value(values) else values
         # NaN, the one value unequal to itself, is missing among text too.
         return pl.Series(name, [None if cell != cell else cell for cell in cells], strict=False)
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
@@ -77,8 +95,14 @@ def _column(name: str, values: Any) -> pl.Series:
 def _pandas_column(name: str, column: Any) -> pl.Series:
     if column.dtype.name == "category":
         return _declared(
-            name, [str(label) for label in column.cat.categories], column.cat.codes.to_numpy()
+            name,
+            [level_text(label) for label in column.cat.categories],
+            column.cat.codes.to_numpy(),
         )
+    if column.dtype.name.startswith("period"):
+        return pl.Series(name, column.dt.to_timestamp())
+    if column.dtype.name.startswith("Sparse"):
+        return _pandas_column(name, column.sparse.to_dense())
     if column.dtype == object:
         import pyarrow as pa
 

@@ -42,6 +42,8 @@ class Table(ABC):
     """The number of rows, where it is known without reading them."""
     descriptions: Mapping[str, str] = MappingProxyType({})
     """Readable names for columns, as Stata, SPSS and SAS files hold them."""
+    index_names: Sequence[str] = ()
+    """Columns that come from a pandas index. They can be named, but `.` leaves them out."""
     origin: str | None = None
     """The path that the user gave, if any."""
     client: Any = None

@@ -10,12 +10,8 @@ import polars as pl
 from betahat.arrays import Floats, Ints
 from betahat.data.batch import common_labels
 from betahat.data.columns import Coded, physical_codes
+from betahat.data.columns import level_text as level_text
 from betahat.linalg.groups import GroupSums
-
-
-def level_text(value: object) -> str:
-    """A level as people write it: 2, not 2.0."""
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 class Levels:

@@ -53,7 +53,7 @@ def resolve_formula(text: str, table: Table, taken: Sequence[str], notes: list[N
     found = {name: table.find(name, notes) for name in names if name not in present}
     dot: list[str] = []
     if has_dot:
-        used = {*taken, *(found.get(name, name) for name in outside)}
+        used = {*taken, *table.index_names, *(found.get(name, name) for name in outside)}
         dot = [name for name in table.names if name not in used and not is_unnamed(name)]
         if unnamed := [repr(name) for name in table.names if is_unnamed(name)]:
             notes.append(

@@ -104,9 +104,9 @@ def _triangle(design: Design, roles: Roles, rows: Rows) -> Triangle:
     )
 
 
-def _index_change(step: Step, triangle: Triangle) -> float:
-    """The root mean square of the move in the index. Rows near certainty count in full."""
-    return float(np.linalg.norm(triangle.factor @ step.move)) / math.sqrt(triangle.weight)
+def _index_size(beta: Floats, triangle: Triangle) -> float:
+    """The root mean square of X · beta. Rows near certainty count in full."""
+    return float(np.linalg.norm(triangle.factor @ beta)) / math.sqrt(triangle.weight)
 
 
 def _converge(likelihood: Likelihood, beta: Floats, triangle: Triangle) -> Step | Separation:
@@ -118,10 +118,13 @@ def _converge(likelihood: Likelihood, beta: Floats, triangle: Triangle) -> Step 
 
     previous, is_large = math.inf, (likelihood.rows.table.height or 0) >= 4 * _WARM_ROWS
     for count, step in enumerate(climb(likelihood, beta, triangle.span), 1):
-        change, beta = _index_change(step, triangle), step.beta
-        if change < _SETTLED_INDEX or (
-            is_large and change < 100 * _SETTLED_INDEX and step.gain < _SETTLED_ERRORS**2
-        ):
+        change, beta = _index_size(step.move, triangle), step.beta
+        # An extreme row has an extreme index, which rounding alone moves by more.
+        settled = _SETTLED_INDEX * max(1, _index_size(beta, triangle) / 100)
+        is_negligible = (
+            is_large and step.gain < _SETTLED_ERRORS**2 and change < previous / 30 < math.inf
+        )
+        if change < settled * (100 if is_negligible else 1):
             return step
         # A converging loop squares its error; a separated one keeps its stride.
         if count % _SUSPECT_EVERY == 0 and change > previous / 4 and (found := separation(beta)):
@@ -186,7 +189,9 @@ def _null_model(spec: Spec, design: Design, sample: Sample) -> tuple[Floats, flo
         )
     if not design.formula.offsets:
         # Without offsets the log-likelihood is linear in y, so two values give it.
-        at_zero, at_one = family.contribution(np.array([0.0, 1.0]), np.full(2, start[:1].sum())).loglik
+        at_zero, at_one = family.contribution(
+            np.array([0.0, 1.0]), np.full(2, start[:1].sum())
+        ).loglik
         return start, float(at_zero * (weight - events) + at_one * events), constant
     bare = replace(design, formula=replace(design.formula, terms=()))
     likelihood = Likelihood(bare, family, roles, sample.rows)
@@ -216,7 +221,7 @@ def log_factorial(y: Floats) -> Any:
 
 def _firth(likelihood: Likelihood, beta: Floats, triangle: Triangle) -> Step:
     for step in climb(_penalised(likelihood, triangle.span), beta, triangle.span):
-        if _index_change(step, triangle) < _SETTLED_INDEX / 100:
+        if _index_size(step.move, triangle) < _SETTLED_INDEX / 100:
             plain = likelihood(step.beta)
             return replace(
                 step, loglik=plain.loglik, span=step.span.reweighted(plain.information) or step.span

@@ -137,7 +137,7 @@ def _terms(design: Design, columns: Mask) -> list[str]:
 
 
 def _complete(design: Design, shares: Floats) -> FitError:
-    terms = listed(_terms(design, shares > 1e-6 * shares.max()))
+    terms = listed(_terms(design, shares > 0.01 * shares.max()))
     return FitError(
         f"The outcome is completely separated by {terms}: every row is predicted exactly, so no "
         "estimate is finite. Check that no predictor restates the outcome, or use logit with "
