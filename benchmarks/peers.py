@@ -20,6 +20,16 @@ def ours(kind, formula, form="polars", **options):
     return prepare
 
 
+def after_fit(kind, formula, question, form="polars"):
+    """Times only the question that is put to the fitted model."""
+
+    def prepare(data):
+        model = getattr(bh, kind)(formula, getattr(data, form))
+        return lambda: question(model)
+
+    return prepare
+
+
 def statsmodels(kind, formula, **options):
     def prepare(data):
         import statsmodels.formula.api as smf

@@ -36,14 +36,6 @@ def rare(rows):
     )
 
 
-def after_fit(kind, text, question):
-    def prepare(data):
-        model = getattr(bh, kind)(text, data.polars)
-        return lambda: question(model)
-
-    return prepare
-
-
 def frame_call(form, call):
     return lambda data: partial(lambda table: call(table) is None or None, getattr(data, form))
 
@@ -187,7 +179,7 @@ JOBS = [
         "anova",
         "Type II tests of a logit",
         ten(10),
-        after_fit("logit", BINARY + " + g10", lambda model: model.anova()["statistic"]),
+        peers.after_fit("logit", BINARY + " + g10", lambda model: model.anova()["statistic"]),
         {"car": R("car", 'Anova(fit)[["LR Chisq"]]', f"fit <- glm({BINARY} + g10, binomial, d)")},
         "100k × 10",
         100_000,

@@ -120,7 +120,7 @@ def _averages(
         return found
 
     seen = sorted(rows.sweep(lambda batch: groups.each(batch, measure)).items())
-    return [(code, size, averaged(*rest)) for code, (size, *rest) in seen]
+    return [(code, found[0], averaged(*found[1:])) for code, found in seen]
 
 
 def _table(

@@ -13,7 +13,7 @@ from betahat.data.frames import distinct_names, from_pandas
 from betahat.data.queries import Digests, check_same
 from betahat.data.streamed import Frames
 from betahat.data.table import Part, Request, Table
-from betahat.errors import DataError
+from betahat.errors import DataError, need_extra
 
 
 class DaskTable(Table):
@@ -40,8 +40,7 @@ class DaskTable(Table):
         """Every read checks its partition."""
 
     def parts(self, request: Request) -> Iterable[Part]:
-        import dask
-
+        dask = need_extra("dask", "dask")
         known = list(self._digests[0])
         columns = (
             request.columns if set(known) & set(request.columns) else [*known, *request.columns]

@@ -47,7 +47,7 @@ def decode_design(saved: Record) -> Design:
     kinds, ranges, learned, levels, origins = map(
         saved.record, ("kinds", "ranges", "learned", "levels", "origins")
     )
-    formula, event = decode_formula(saved.text("formula")), saved.optional("event", saved.record)
+    formula = decode_formula(saved.text("formula"))
     design = Design(
         formula,
         {name: kinds.choice(name, get_args(Kind)) for name in kinds.values},
@@ -56,7 +56,7 @@ def decode_design(saved: Record) -> Design:
         | _given_breaks(formula),
         {text: decode_levels(levels.record(text)) for text in levels.values},
         {text: tuple(origins.array(text, None).tolist()) for text in origins.values},
-        event and Event(event.text("name"), event.text("other"), tuple(event.items("flags", bool))),
+        saved.optional("event", lambda key: _event(saved.record(key))),
         dense_slopes=saved.flag("dense_slopes"),
     )
     _try_on_a_row(design)
@@ -72,6 +72,10 @@ def _given_breaks(formula: Formula) -> dict[str, tuple[float, ...]]:
     nodes = (node for part in (formula.outcome, *formula.parts) for node in part.walk())
     stated = {node.text: node.option("breaks") for node in nodes if isinstance(node, Call)}
     return {text: breaks for text, breaks in stated.items() if isinstance(breaks, tuple)}
+
+
+def _event(saved: Record) -> Event:
+    return Event(saved.text("name"), saved.text("other"), tuple(saved.items("flags", bool)))
 
 
 def _extent(saved: Record) -> Extent:
