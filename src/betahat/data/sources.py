@@ -1,16 +1,24 @@
 """Whatever the user passes as `data`, as a table."""
 
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from betahat.data import frames
+from betahat.data.memory import MemoryTable
 from betahat.data.paths import files_of
-from betahat.data.table import Table
+from betahat.data.streamed import Frames, StreamedTable
+from betahat.data.table import Request, Table
 from betahat.errors import BetahatError, DataError, need_extra
 
+if TYPE_CHECKING:
+    from betahat.data.files.options import Options
+
+SCANNED_TABLE = "_betahat_table"
+"""Where a lazy frame from `bh.scan` has its table. Queries built on it do not inherit that."""
 COLUMNAR_ENDINGS = (".parquet", ".parq", ".pq", ".arrow", ".feather", ".ipc")
 
 
@@ -23,21 +31,42 @@ def open_table(data: Any, client: Any = None) -> Table:
     return table.on_cluster(client)
 
 
-def open_files(path: str | os.PathLike[str], **options: Any) -> Table:
-    """A file, folder or glob. `options` are those of `bh.read` that were given."""
-    paths = files_of(path)
-    if not any(each.suffix.lower() in COLUMNAR_ENDINGS for each in paths):
-        from betahat.data.files import open_path
+def open_files(path: str | os.PathLike[str], options: "Options | None" = None) -> Table:
+    """A file, folder or glob."""
+    from betahat.data import files
 
-        table = open_path(paths[0])
-    elif options:
-        raise BetahatError(f"{next(iter(options))} does not apply to Parquet and Arrow files.")
-    else:
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"The path must be text or a Path, not {type(path).__name__}.")
+    paths = [files.STANDARD_INPUT] if path == "-" else files_of(path)
+    options = options or files.Options()
+    table: Table
+    if any(each.suffix.lower() in COLUMNAR_ENDINGS for each in paths):
         from betahat.data.columnar import open_columnar
 
+        options.refuse([each.name for each in fields(options)], "Parquet and Arrow files")
         table = open_columnar(paths)
+    else:
+        table = files.open_paths(paths, options)
     table.origin = os.fspath(path)
     return table
+
+
+def frames_of(table: Table, names: Sequence[str], as_given: bool = False) -> Iterator[pl.DataFrame]:
+    """Columns with their own types, a run of rows at a time; `as_given`, as a text file has them."""
+    from betahat.data.files.table import FileTable
+
+    if isinstance(table, MemoryTable):
+        yield pl.DataFrame({name: table.column(name) for name in names})
+    elif isinstance(table, FileTable):
+        yield from table.frames_as_given(names) if as_given else table.frames(names)
+    else:
+        yield pl.DataFrame(schema={name: table.dtype(name) for name in names})
+        request = Request({name: name for name in names}, {})
+        for part in (
+            table.stream(request) if isinstance(table, StreamedTable) else table.parts(request)
+        ):
+            assert isinstance(part, Frames)
+            yield from (frame[list(names)] for frame in part.read())
 
 
 def _table(data: Any) -> Table:
@@ -60,7 +89,7 @@ def _table(data: Any) -> Table:
     from betahat.data import queries
 
     if isinstance(data, pl.LazyFrame):
-        return queries.from_lazy(data)
+        return getattr(data, SCANNED_TABLE, None) or queries.from_lazy(data)
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series):
         return queries.from_stream(data)
     raise DataError(

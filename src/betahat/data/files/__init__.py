@@ -1,27 +1,68 @@
-"""Files on disk, as tables."""
+"""Files as people save them: text, workbooks, and those of Stata, SPSS and SAS.
 
-import os
+A `Source` for each format finds the table and serves its cells. `FileTable` gathers clues about
+the columns that arrive as text, settles how to read each, and keeps the result.
+"""
+
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-import chardet
-import polars as pl
+from betahat.data.files.delimited import Delimited
+from betahat.data.files.jsonlines import JsonLines
+from betahat.data.files.labelled import READERS, Labelled
+from betahat.data.files.options import Options
+from betahat.data.files.source import File, Source
+from betahat.data.files.table import FileTable
+from betahat.data.files.text import BLOCK_BYTES, Text
+from betahat.errors import DataError, listed
 
-from betahat.data.frames import from_polars
-from betahat.data.table import Table
-from betahat.errors import DataError
+__all__ = ["STANDARD_INPUT", "Options", "open_paths"]
+
+STANDARD_INPUT = Path("-")
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
 
 
-def open_path(path: str | os.PathLike[str]) -> Table:
-    try:
-        if str(path).endswith(".parquet"):
-            return from_polars(pl.read_parquet(Path(path)))
-        raw = Path(path).read_bytes()
-        encoding = chardet.detect(raw, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
-        frame = pl.read_csv(
-            raw.decode(encoding or "utf-8").encode(),
-            null_values=["NA", "?"],
-            infer_schema_length=None,
-        )
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise DataError(f"{path} cannot be read: {error}") from error
-    return from_polars(frame.with_columns(pl.col(pl.String).str.strip_chars()))
+def open_paths(paths: Sequence[Path], options: Options) -> FileTable:
+    files = [_file(path) for path in paths]
+    if sum(file.size for file in files) <= BLOCK_BYTES:
+        for file in files:
+            file.hold()
+    sources = [source for file in files if file.size and (source := _source(file, options))]
+    if not sources:
+        raise DataError(f"{files[0].name} is empty.")
+    first, *others = sources
+    for other in others:
+        if odd := set(first.names) ^ set(other.names):
+            raise DataError(
+                f"{other.file.name} and {first.file.name} have different columns: only one has "
+                f"{listed(map(repr, sorted(odd)))}."
+            )
+    return FileTable(sources, options)
+
+
+def _file(path: Path) -> File:
+    if path == STANDARD_INPUT:
+        return File.copy_of(sys.stdin.buffer, "Standard input")
+    if path.is_fifo():
+        with path.open("rb") as pipe:
+            return File.copy_of(pipe, str(path))
+    return File(path)
+
+
+def _source(file: File, options: Options) -> Source | None:
+    """`None` for a file of nothing but spaces."""
+    ending = Path(file.path.name.lower().removesuffix(".gz")).suffix
+    if ending in READERS:
+        return Labelled(file, ending, options)
+    if file.start.startswith(_WORKBOOK_STARTS):
+        from betahat.data.files.workbook import Workbook
+
+        return Workbook(file, options)
+    text = Text(file, options.encoding)
+    if text.head.isspace() or not text.head:
+        return None
+    if ending in _JSON_ENDINGS or text.head.startswith(b'{"'):
+        return JsonLines(text, options)
+    return Delimited(text, options)

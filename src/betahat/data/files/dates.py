@@ -1,0 +1,103 @@
+"""Dates as people write them: 2024-01-31, 31.01.2024, 1/31/24 5:00 PM, 2024年1月31日."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+import polars as pl
+
+# English, German and Portuguese, by their first three letters.
+_MONTHS = {
+    name: str(number)
+    for number, names in enumerate(
+        ("jan jän", "feb fev", "mar mär mrz", "apr abr", "may mai", "jun", "jul", "aug ago",
+         "sep set", "oct okt out", "nov", "dec dez"), 1)
+    for name in names.split()
+}  # fmt: skip
+_TIME = (
+    r"(?:,?[T ] ?(?P<hour>[01]?[0-9]|2[0-3]):(?P<minute>[0-5][0-9])"
+    r"(?::(?P<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?P<half>[AaPp][Mm])?"
+    r" ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hour>[0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?)?"
+)
+_PARTS = {
+    "d": "(?P<day>[0-9]{1,2})",
+    "m": "(?P<month>[0-9]{1,2})",
+    "name": r"(?P<month>[A-Za-zäç]{3,9})\.?",
+    "y": "(?P<year>[0-9]{4}|[0-9]{2})",
+}
+_ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d{}%H:%M:%S"}
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Dates of one shape, whose parts come in this `order`."""
+
+    order: str
+    shape: str
+
+    @property
+    def pattern(self) -> str:
+        return f"^{self.shape.format(**_PARTS)}{_TIME}$"
+
+    def is_like(self, cell: str) -> bool:
+        return _compiled(self).match(cell) is not None
+
+    def parse(self, text: pl.Series) -> pl.Series:
+        """Null where a cell is no such date. Times with a zone become UTC."""
+        if self is YEAR_FIRST and (quick := _parse_iso(text)) is not None:
+            return quick
+        distinct = text.unique()
+        parts = distinct.str.extract_groups(self.pattern).struct.unnest()
+        return text.replace_strict(distinct, parts.select(_moment()).to_series(), default=None)
+
+
+YEAR_FIRST = Dates("ymd", "(?P<year>[0-9]{{4}})[-/.年년] ?{m}[-/.月월] ?{d}[.日일]?")
+SPELLINGS = (
+    YEAR_FIRST,
+    Dates("dmy", r"{d}(?:[-/]|\. ?){m}(?:[-/]|\. ?){y}"),
+    Dates("mdy", "{m}[-/]{d}[-/]{y}"),
+    Dates("ymd", "(?P<year>[0-9]{{2}})[-/.]{m}[-/.]{d}"),
+    Dates("dmy", r"{d}(?:[-/]|\.? | de ){name}(?:[-/]|,? | de ){y}"),
+    Dates("mdy", "{name}[- ]{d}(?:-|,? ){y}"),
+)
+
+
+@cache
+def _compiled(spelling: Dates) -> re.Pattern[str]:
+    return re.compile(spelling.pattern)
+
+
+def is_like_one(cell: str) -> bool:
+    return sum(map(str.isdigit, cell)) > 2 and any(each.is_like(cell) for each in SPELLINGS)
+
+
+def _parse_iso(text: pl.Series) -> pl.Series | None:
+    length = text.str.len_bytes().min()
+    if not isinstance(length, int) or length not in _ISO:
+        return None
+    layout = _ISO[length].format("T" if "T" in text.drop_nulls()[0] else " ")
+    parsed = text.str.to_datetime(layout, time_unit="us", strict=False)
+    return parsed if parsed.null_count() == text.null_count() else None
+
+
+def _moment() -> pl.Expr:
+    def number(part: str) -> pl.Expr:
+        return pl.col(part).cast(pl.Float64).fill_null(0)
+
+    year = pl.col("year").cast(pl.Int32)
+    year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
+    month = pl.col("month").str.to_lowercase().str.head(3).replace(_MONTHS)
+    day = pl.format("{}-{}-{}", year, month, "day").str.to_date("%Y-%m-%d", strict=False)
+    half = pl.col("half").str.to_lowercase()
+    hour = (
+        pl.when(half.is_null())
+        .then(number("hour"))
+        .otherwise(number("hour") % 12 + 12 * (half == "pm"))
+    )
+    zone = (number("zone_hour") * 60 + number("zone_minute")) * pl.when(sign="-").then(
+        -1
+    ).otherwise(1)
+    seconds = (hour * 60 + number("minute") - zone) * 60 + number("second")
+    return day.cast(pl.Datetime("us")) + (seconds * 1e6).round().cast(pl.Int64).cast(
+        pl.Duration("us")
+    )

@@ -1,0 +1,281 @@
+"""CSV and its kin. Polars parses each block; one that is irregular goes row by row instead."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, partial
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from betahat.data.files import numbers
+from betahat.data.files.clues import PADDING
+from betahat.data.files.layout import (
+    HEAD_ROWS,
+    TAIL_ROWS,
+    Head,
+    Row,
+    cell_kind,
+    note_empty_rows,
+    note_footer,
+)
+from betahat.data.files.options import Options
+from betahat.data.files.source import Source, Want
+from betahat.data.files.text import Block, Text
+from betahat.errors import DataError, counted
+
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_HEAD_CELLS = 20_000
+_WHOLE = re.compile(r"[-+]?(0?[0-9]|[1-9][0-9]{0,17})")
+_PLAIN = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+Types = dict[str, pl.DataType]
+
+
+class Delimited(Source):
+    separator: str
+
+    def __init__(self, text: Text, options: Options) -> None:
+        super().__init__(text.file)
+        options.refuse(["sheet"], "a text file")
+        self._text, self._options = text, options
+        self.separator = options.separator or _separator(text.head, options)
+        rows, ends = _first_rows(text.head, self.separator, (options.header_row or 0) + HEAD_ROWS)
+        self._layout = Head(rows, options).layout(self.file.name)
+        self._lines_above = ends[self._layout.body - 1]
+        body = rows[self._layout.body :]
+        self.sample = body[: self._layout.end(body, options)]
+        self._places = self._layout.columns(self.sample, self)
+        self._width = _width(self._layout.names, self.sample)
+        self.names = list(self._places)
+        self._types: Types = {}
+
+    def pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
+        for name in wants.keys() - self._types.keys():
+            self._types[name] = self._likely_type(name)
+        empty_rows = 0
+        for frame, skipped in self._text.parsed(partial(self._parse, wants)):
+            empty_rows += skipped
+            yield frame
+        note_empty_rows(self, empty_rows)
+        if self.separator != "," and not self._options.separator and len(self.names) > 1:
+            self.note("separator", f"Cells were split at {_SEPARATORS[self.separator]}.")
+        if not (self._options.encoding or (self._text.encoding or "utf").startswith("utf")):
+            self.note(
+                "encoding", f"Text was read as {self._text.encoding}; encoding= changes that."
+            )
+
+    @cached_property
+    def _has_decimal_points(self) -> bool:
+        """Whether 1.234 is what it seems."""
+        shown = numbers.marks_shown(self.sample)
+        return (self._options.decimal or numbers.decimal_mark(".", shown, {self.separator})) == "."
+
+    def _likely_type(self, name: str) -> pl.DataType:
+        """A number where the first rows have plain ones. The rest is left to closer study."""
+        place = self._places[name]
+        cells = {row[place] for row in self.sample if place < len(row)}
+        cells -= self._options.missing_number
+        if not cells or not all(map(_PLAIN.fullmatch, cells)):
+            return pl.String()
+        if not any(mark in "".join(cells) for mark in ".eE"):
+            # Digits all of one length may be codes, with a 007 yet to come.
+            is_code = len(lengths := set(map(len, cells))) == 1 and min(lengths) > 2
+            return pl.Int64() if all(map(_WHOLE.fullmatch, cells)) and not is_code else pl.String()
+        is_doubtful = all(map(numbers.reads_either_way, cells)) and not self._has_decimal_points
+        return pl.String() if is_doubtful else pl.Float64()
+
+    def _parse(self, wants: Mapping[str, Want], block: Block) -> tuple[pl.DataFrame, int]:
+        """The block's rows, and how many were empty."""
+        content = block.content
+        if block.place == 0:
+            content = b"".join(content.split(b"\n", self._lines_above)[self._lines_above :])
+        texts: Types = dict.fromkeys(wants, pl.String())
+        types = texts | {
+            n: self._types[n] for n, want in wants.items() if want in ("any", "number")
+        }
+        frame, skipped = None, 0
+        if not self._needs_care(content, block.is_last):
+            frame = self._by_polars(content, types)
+            if frame is None and types != texts:
+                frame = self._by_polars(content, texts)
+        if frame is None or not self._is_regular(content, frame):
+            rows, skipped = self._by_rows(content, block)
+            cells = {name: [row[self._places[name]] or None for row in rows] for name in wants}
+            frame = pl.DataFrame(cells, texts)
+        return pl.DataFrame([self._typed(frame[n], dtype) for n, dtype in types.items()]), skipped
+
+    def _needs_care(self, content: bytes, is_last: bool) -> bool:
+        if self.separator == " " or (b'"' in content and self._pads_quotes(content)):
+            return True
+        if not is_last:
+            return False
+        last_line = content[content.rfind(b"\n", 0, -1) + 1 :]
+        return not self._layout.end(_first_rows(last_line, self.separator, 1)[0], self._options)
+
+    def _pads_quotes(self, content: bytes) -> bool:
+        return f'{self.separator} "'.encode() in content
+
+    def _by_polars(self, content: bytes, types: Types) -> pl.DataFrame | None:
+        names = {self._places[name]: name for name in types}
+        schema = {
+            str(at): types[names[at]] if at in names else pl.String for at in range(self._width)
+        }
+        try:
+            frame = pl.read_csv(
+                # Polars would take text that starts with x^ for compressed data.
+                b"\n" + content if content.startswith(b"x") else content,
+                skip_lines=int(content.startswith(b"x")),
+                has_header=False,
+                separator=self.separator,
+                schema=schema,
+                columns=sorted(names) if len(names) < self._width else None,
+                null_values={str(at): "NA" for at, n in names.items() if types[n] != pl.String}
+                or None,
+            )
+        except (pl.exceptions.PolarsError, OSError):
+            return None
+        frame.columns = [names[at] for at in sorted(names)]
+        return frame
+
+    def _is_regular(self, content: bytes, frame: pl.DataFrame) -> bool:
+        """Polars lets empty and short rows pass, and long ones if it skips any column."""
+        if frame.width < self._width or frame[:, -1].has_nulls():
+            if _separators_in(content, self.separator) != frame.height * (self._width - 1):
+                return False
+        if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
+            return True
+        blank = re.escape(f'{self.separator} \t\r"'.encode())
+        return not re.search(b"\n[%s]*\n" % blank, b"\n" + content)
+
+    def _by_rows(self, content: bytes, block: Block) -> tuple[list[Row], int]:
+        lines: Iterable[str] = io.StringIO(self._text.decoded(content), newline="")
+        reader = _reader(lines, self.separator, self._pads_quotes(content), strict=True)
+        rows, ends = [], [0]
+        try:
+            for row in reader:
+                rows.append(row)
+                ends.append(reader.line_num)
+        except csv.Error as error:
+            raise DataError(
+                f"{self._line(block, ends[-1])} has a quotation mark that is unclosed or out of "
+                f"place ({error}). Correct it; if it is the last line, the file may be cut short."
+            ) from None
+        if block.is_last:
+            tail = [_trimmed(row) for row in rows[-TAIL_ROWS:]]
+            if self._width == 1:  # There "" is a missing value, and no empty row.
+                tail = [["NA"] if row == [""] else row for row in tail]
+            end = self._layout.end(tail, self._options)
+            note_footer(self, tail[end:])
+            del rows[len(rows) - len(tail) + end :]
+        if self._width == 1:
+            rows = [row or [""] for row in rows]
+        kept = []
+        for row, end in zip(rows, ends, strict=False):
+            if self._width == 1 == len(row) or "".join(row).strip(PADDING):
+                if len(row) not in (self._width, len(self._layout.names)):
+                    raise self._ragged(row, self._line(block, end))
+                kept.append(row)
+        return kept, len(rows) - len(kept)
+
+    def _line(self, block: Block, lines_above: int) -> str:
+        before = self._text.lines_before(block) if block.place else self._lines_above
+        return f"Line {before + lines_above + 1:,} of {self.file.name}"
+
+    def _ragged(self, row: Row, line: str) -> DataError:
+        width = len(self._layout.names)
+        cause = (
+            f"A cell that holds {self.separator!r} needs quotes"
+            if len(row) > width
+            else "A cell may be lost, or the file cut short"
+        )
+        return DataError(
+            f"{line} has {counted(len(row), 'cell')} but the header has {width}: "
+            f"{self.separator.join(row)[:60]!r}. {cause}. If the header or the separator was "
+            "mistaken, give header_row= or separator=."
+        )
+
+    def _typed(self, column: pl.Series, dtype: pl.DataType) -> pl.Series:
+        """Numbers that the quick parse gave up on, if all they have is spaces or markers."""
+        if column.dtype == dtype:
+            return column
+        cells = column.str.strip_chars(PADDING)
+        cells = cells.set(cells.is_in(list(self._options.missing_number)).fill_null(False), None)
+        may_widen = dtype == pl.Int64 and not cells.str.contains(r"^[0-9]{19,}$").any()
+        for attempt in [dtype, pl.Float64()][: 1 + (may_widen and self._has_decimal_points)]:
+            typed = cells.cast(attempt, strict=False)
+            if typed.null_count() == cells.null_count():
+                if attempt != dtype:
+                    self._types[column.name] = attempt
+                return typed
+        self._types[column.name] = pl.String()
+        return column
+
+
+def _reader(lines: Iterable[str], separator: str, skips_spaces: bool, strict: bool) -> "csv.Reader":
+    if separator == " ":
+        lines, skips_spaces = (line.strip(" \r\n") + "\n" for line in lines), True
+    return csv.reader(lines, delimiter=separator, skipinitialspace=skips_spaces, strict=strict)
+
+
+def _trimmed(row: list[str]) -> Row:
+    return [cell.strip(PADDING) for cell in row]
+
+
+def _first_rows(content: bytes, separator: str, count: int) -> tuple[list[Row], list[int]]:
+    """The rows, fewer if they are very wide, and the line on which each ends."""
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", errors="replace", newline="\n")
+    reader = _reader(lines, separator, skips_spaces=True, strict=False)
+    rows, ends, cells = [], [], 0
+    try:
+        for row in islice(reader, count):
+            rows.append(_trimmed(row))
+            ends.append(reader.line_num)
+            cells += len(row) - row.count("")
+            if cells > _HEAD_CELLS and len(rows) > count - HEAD_ROWS + 40:
+                break
+    except csv.Error:
+        pass  # The line is named when the data is parsed.
+    return rows, ends
+
+
+def _separator(head: bytes, options: Options) -> str:
+    """The one that gives rows of one length, with cells that make sense."""
+
+    def merit(separator: str) -> float:
+        rows = [row for row in _first_rows(head, separator, 60)[0] if len(row) > 1 or any(row)]
+        width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (1, 0)
+        cells = [cell for row in rows if len(row) == width for cell in row[:30]][-300:]
+        if width == 1:
+            return 0.1 * any(len(row) > 1 for row in rows) * (separator != " ")
+        values = sum(cell_kind(cell, options) != "words" for cell in cells) / len(cells)
+        if separator == " ":
+            return float(count == len(rows) and values > 0.3)
+        return count / len(rows) + values
+
+    start = head[:65_536]
+    found = [each for each in _SEPARATORS if each != " " and each.encode() in start]
+    if len(found) == 1:
+        return found[0]
+    best = max(found or [" "], key=merit)
+    return best if merit(best) else ","
+
+
+def _width(names: Row, rows: list[Row]) -> int:
+    """The number of cells in a row. A header or the rows may end in separators that say nothing."""
+    usual = Counter(len(row) for row in rows if any(row)).most_common(1)
+    width = usual[0][0] if usual else len(names)
+    least = min(width, len(names))
+    return len(names) if any(any(row[least:]) for row in [names, *rows]) else width
+
+
+def _separators_in(content: bytes, separator: str) -> int:
+    """Outside quotes."""
+    codes = np.frombuffer(content, np.uint8)
+    found = codes == ord(separator)
+    if b'"' in content:
+        found &= ~np.logical_xor.accumulate(codes == ord('"'))
+    return int(np.count_nonzero(found))

@@ -1,0 +1,85 @@
+"""Numbers as people write them: 1.299,50 €, (15.2), 12 %."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+# Python and Polars both read these patterns.
+UNITS = r"%|％|R\$|US\$|[$€£¥￥₩₹円원\\]|EUR|USD|GBP|BRL|JPY|KRW|CHF|kg|km|cm|mm|mg|ml|m²|°C|°F|℃"
+_SPACES = " \u00a0\u202f\u2009"
+_LOOKALIKES = {
+    **dict(zip("０１２３４５６７８９．，＋－−–’", "0123456789.,+---'", strict=True)),
+    **dict.fromkeys(_SPACES[1:], " "),
+}
+_LEADING_UNIT = rf"^([-+(]?) ?(?:{UNITS}) ?"
+_TRAILING_UNIT = rf" ?(?:{UNITS})([-)]?)$"
+_ROUGHLY = re.compile(
+    rf"[-+−–－＋(]? ?(?:{UNITS})?[{_SPACES}]?[-+−(]?[.,]?\d[\d.,．，'’{_SPACES}]*([eE][-+]?\d+)?"
+    rf"[-)]?[{_SPACES}]?(?:{UNITS})?[-)]?|[-+]?(?i:inf|infinity)"
+)
+_EITHER_WAY = r"[1-9]\d{0,2}[.,]\d{3}"
+CODE = r"^(0[0-9]{2,}|[0-9]{19,})$"
+"""Digits that a number would not keep: 007, and ids too long for 64 bits."""
+
+
+def is_like_one(cell: str) -> bool:
+    return _ROUGHLY.fullmatch(cell) is not None and not re.fullmatch(r"\d+\.\d\d?\.\d+\.?", cell)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Numbers with this decimal mark."""
+
+    mark: str
+
+    def parse(self, text: pl.Series) -> pl.Series:
+        """Null where a cell is no such number."""
+        bare = _bare(text)
+        group = "," if self.mark == "." else "."
+        # Groups of three, or of two and then three as in India.
+        whole = rf"\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+|[1-9]\d?([{group}]\d\d)+[{group}]\d{{3}}"
+        fits = bare.str.contains(
+            rf"^[-+]?(({whole})([{self.mark}]\d*)?([eE][-+]?\d+)?|(?i:inf|infinity))$"
+        )
+        plain = bare.str.replace_many({group: "", " ": "", "'": "", self.mark: "."})
+        return plain.cast(pl.Float64, strict=False).set(~fits.fill_null(True), None)
+
+
+POINT, COMMA = Numbers("."), Numbers(",")
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Without units, and with the sign in front."""
+    if not text.str.contains(r"[^0-9.,-]|-$").any():
+        return text
+    return (
+        text.str.replace_many(_LOOKALIKES)
+        .str.replace(_LEADING_UNIT, "${1}")
+        .str.replace(_TRAILING_UNIT, "${1}")
+        .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
+    )
+
+
+def marks_shown(rows: Iterable[list[str]]) -> set[str]:
+    """The decimal marks of those cells that can be read in one way only."""
+    cells = "\n".join(cell for row in rows for cell in row)
+    marks = set()
+    for mark, group in (".,", ",."):
+        number = rf"(\d+|\d{{1,3}}([{group}{_SPACES}']\d{{3}})+)[{mark}]\d+|\d{{1,3}}([{group}]\d{{3}}){{2,}}"
+        around = rf"(?:{UNITS}|[-−(){_SPACES}]){{0,4}}"
+        if re.search(rf"(?m)^{around}(?!{_EITHER_WAY}(?![\d.,]))({number}){around}$", cells):
+            marks.add(mark)
+    return marks
+
+
+def reads_either_way(cell: str) -> bool:
+    return re.fullmatch(rf"[-+]?({_EITHER_WAY}|\d+)", cell) is not None
+
+
+def decimal_mark(written: str, shown: set[str], separators: set[str | None]) -> str | None:
+    """The file's decimal mark for cells like 1.234 or 1,234, which are `written` with that mark."""
+    if len(shown) == 1:
+        return next(iter(shown))
+    return "." if written == "." and not shown and ";" not in separators else None

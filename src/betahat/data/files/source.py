@@ -1,0 +1,110 @@
+"""A file on disk, and what each format's reader makes of it."""
+
+import shutil
+import tempfile
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Literal
+
+import polars as pl
+
+from betahat.errors import DataError, Note
+
+Want = Literal["any", "number", "text", "given"]
+"""How a column is asked for. "given" is as the file has it, to be copied and not interpreted."""
+
+_COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
+
+
+class File:
+    """Bytes that can be read more than once, and are the same each time."""
+
+    def __init__(self, path: Path, name: str | None = None) -> None:
+        self.path, self.name = path.absolute(), name or str(path)
+        self._held: bytes | None = None
+        with self.naming_errors(), path.open("rb") as stream:
+            self._stamp, self.start = self._stamp_now(), stream.read(16)
+        self.size = self._stamp[0]
+
+    @classmethod
+    def copy_of(cls, stream: IO[bytes], name: str) -> "File":
+        """For a pipe, which can be read only once."""
+        folder = tempfile.TemporaryDirectory(prefix="betahat-")
+        path = Path(folder.name, "input")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
+        file = cls(path, name)
+        weakref.finalize(file, folder.cleanup)
+        return file
+
+    def hold(self) -> None:
+        """Keep the bytes, so that it no longer matters what becomes of the file."""
+        with self.naming_errors():
+            self._held = self.path.read_bytes()
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The content, decompressed."""
+        self._check()
+        with (
+            self.naming_errors(),
+            self.path.open("rb") if self._held is None else BytesIO(self._held) as stream,
+        ):
+            codec = next((c for m, c in _COMPRESSED.items() if self.start.startswith(m)), None)
+            yield import_module(codec).open(stream) if codec else stream
+        self._check()
+
+    @contextmanager
+    def naming_errors(self, advice: str = "Is it damaged or incomplete?") -> Iterator[None]:
+        """Around calls to libraries, each of which has its own exceptions for a bad file."""
+        try:
+            yield
+        except (DataError, MemoryError):
+            raise
+        except (Exception, pl.exceptions.PanicException) as error:
+            cause = getattr(error, "strerror", None)
+            cause = f"{cause}." if cause else f"{str(error).partition(chr(10))[0][:200]}. {advice}"
+            raise DataError(f"{self.name} cannot be read: {cause}") from error
+
+    def _stamp_now(self) -> tuple[int, int]:
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def _check(self) -> None:
+        if self._held is None and (not self.path.exists() or self._stamp_now() != self._stamp):
+            raise DataError(
+                f"{self.name} has changed or gone since it was first read. Fit the model again."
+            )
+
+
+class Source(ABC):
+    """One file's table."""
+
+    names: list[str]
+    separator: str | None = None
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self.notes: dict[str, Note] = {}
+        self.descriptions: dict[str, str] = {}
+        self.sample: list[list[str]] = []
+        """Cells of text from the first rows, which may show the file's decimal mark."""
+
+    @abstractmethod
+    def pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
+        """These columns in runs of rows, the same runs each time.
+
+        What the format or a quick parse cannot type comes as text, in some runs or in all.
+        """
+
+    def note(self, code: str, text: str) -> None:
+        self.notes[code] = Note(code, text)
+
+    def note_on(self, name: str) -> Note | None:
+        """What to say when this column is used."""
+        return None

@@ -1,0 +1,159 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import fastexcel
+import polars as pl
+
+from betahat.data.files.clues import PADDING
+from betahat.data.files.layout import (
+    HEAD_ROWS,
+    TAIL_ROWS,
+    Head,
+    Row,
+    note_empty_rows,
+    note_footer,
+)
+from betahat.data.files.options import Options
+from betahat.data.files.source import File, Source, Want
+from betahat.errors import DataError, listed, suggestion
+
+_ADVICE = "Is it damaged, protected by a password, or an archive to unpack first?"
+
+
+class Workbook(Source):
+    def __init__(self, file: File, options: Options) -> None:
+        super().__init__(file)
+        options.refuse(["separator", "encoding"], "a workbook")
+        self._options = options
+        with file.open() as stream, file.naming_errors(_ADVICE):
+            self._book = fastexcel.read_excel(stream.read())
+        self._sheet, self._cells = self._chosen_sheet()
+        self._range: dict[str, Any] = {}
+        self._rows: pl.Series | None = None
+        if not self._is_tidy():
+            self._find_table()
+        self.names = list(self._places)
+        texts = [column.head(HEAD_ROWS) for column in self._cells if column.dtype == pl.String]
+        self.sample = _rows(pl.DataFrame(texts))
+
+    def pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
+        columns = {name: self._cells.to_series(self._places[name]) for name in wants}
+        # Among text, the library writes a number with nine decimals at most.
+        mixed = [name for name, column in columns.items() if _has_numbers(column)]
+        if mixed:
+            exact = self._load(self._sheet, dtypes="float", **self._range)[1]
+            for name in mixed:
+                columns[name] = _restored(columns[name], exact.to_series(self._places[name]))
+        frame = pl.DataFrame({name: _narrowed(column) for name, column in columns.items()})
+        yield frame if self._rows is None else frame.filter(self._rows)
+
+    def _load(self, sheet: str, **settings: Any) -> tuple[bool, pl.DataFrame]:
+        with self.file.naming_errors(_ADVICE):
+            loaded = self._book.load_sheet(
+                sheet,
+                schema_sample_rows=None,
+                whitespace_as_null=True,
+                duplicate_column_separator=" (again) ",
+                **settings,
+            )
+            return (
+                loaded.visible == "visible",
+                loaded.to_polars() if loaded.width else pl.DataFrame(),
+            )
+
+    def _chosen_sheet(self) -> tuple[str, pl.DataFrame]:
+        """The one asked for, else the first visible one with a table, else the largest."""
+        names, given = self._book.sheet_names, self._options.sheet
+        if given is not None:
+            numbered = {str(number): name for number, name in enumerate(names, 1)}
+            name = given if given in names else numbered.get(str(given))
+            if not isinstance(name, str):
+                raise DataError(
+                    f"{self.file.name} has no sheet {given!r}. {suggestion(str(given), names)}"
+                )
+            return name, self._load(name)[1]
+        seen: dict[str, pl.DataFrame] = {}
+        for name in names:
+            is_visible, cells = self._load(name)
+            if is_visible:
+                seen[name] = cells
+                if _has_table(cells):
+                    break
+        else:
+            if not seen:
+                raise DataError(f"{self.file.name} has no visible sheet. Give sheet=.")
+            name = max(seen, key=lambda each: (seen[each].height + 1) * seen[each].width)
+        if len(names) > 1:
+            others = listed((repr(each) for each in names if each != name), last="or")
+            self.note("sheet", f"Sheet {name!r} was read; sheet= chooses {others}.")
+        return name, seen[name]
+
+    def _is_tidy(self) -> bool:
+        """Whether the sheet is just a header and data, so that one reading is enough."""
+        names, cells = self._cells.columns, self._cells
+        if self._options.header_row or not cells.height or _empty_rows(cells).any():
+            return False
+        if any("__UNNAMED__" in name or " (again) " in name for name in names):
+            return False
+        rows = [[name.strip(PADDING) for name in names], *_rows(cells.head(HEAD_ROWS))]
+        layout = Head(rows, self._options).layout(self.file.name)
+        if layout.body > 1 or not layout.end(_rows(cells.tail(1)), self._options):
+            return False
+        self._places = layout.columns(rows, self)
+        return True
+
+    def _find_table(self) -> None:
+        grid = self._load(self._sheet, header_row=None, skip_rows=0, dtypes="string")[1]
+        head = _rows(grid.head((self._options.header_row or 0) + HEAD_ROWS))
+        layout = Head(head, self._options).layout(f"Sheet {self._sheet!r} of {self.file.name}")
+        body = grid[layout.body :]
+        while body.height > TAIL_ROWS and (empty := _empty_rows(body))[-TAIL_ROWS:].all():
+            body = body[: -TAIL_ROWS if not empty.all() else 0]
+        tail = _rows(body.tail(TAIL_ROWS))
+        end = layout.end(tail, self._options)
+        note_footer(self, tail[end:])
+        body = body[: body.height - len(tail) + end]
+        self._places = layout.columns(
+            [["" if c.null_count() == len(c) else "·" for c in body]], self
+        )
+        self._range = {"header_row": None, "skip_rows": layout.body, "n_rows": body.height}
+        self._cells = self._load(self._sheet, **self._range)[1] if body.height else body
+        if len(self._places) > 1 and body.height:
+            self._rows = ~_empty_rows(body)
+            note_empty_rows(self, int((~self._rows).sum()))
+
+
+def _rows(cells: pl.DataFrame) -> list[Row]:
+    return [
+        ["" if cell is None else str(cell).strip(PADDING) for cell in row] for row in cells.rows()
+    ]
+
+
+def _empty_rows(cells: pl.DataFrame) -> pl.Series:
+    return cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
+
+
+def _has_table(cells: pl.DataFrame) -> bool:
+    """Several rows with several cells, some of them numbers: more than a cover sheet has."""
+    rows = [row for row in _rows(cells.head(HEAD_ROWS)) if len(row) - row.count("") > 1]
+    return sum(any(cell.lstrip("-")[:1].isdigit() for cell in row) for row in rows) > 3
+
+
+def _has_numbers(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.cast(pl.Float64, strict=False).count() > 0
+
+
+def _restored(text: pl.Series, exact: pl.Series) -> pl.Series:
+    is_rounded = (text.cast(pl.Float64, strict=False) != exact) & exact.is_finite()
+    return exact.cast(pl.String).zip_with(is_rounded.fill_null(False), text)
+
+
+def _narrowed(column: pl.Series) -> pl.Series:
+    """A workbook has no whole numbers or days of its own."""
+    if column.dtype in (pl.Float64, pl.Datetime):
+        narrow = column.cast(pl.Int64 if column.dtype == pl.Float64 else pl.Date, strict=False)
+        if narrow.cast(column.dtype).equals(column):
+            return narrow
+    return column
