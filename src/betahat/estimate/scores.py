@@ -64,8 +64,8 @@ class Clusters(NamedTuple):
 
 
 def cluster_adjustment(fit: Fit, fewest: int) -> Callable[[int], float]:
-    """As fixest for least squares; else as R's sandwich."""
-    size = fit.counts.size
-    if not fit.spec.is_least_squares:
-        return lambda groups: groups / (groups - 1)
-    return lambda _: fewest / (fewest - 1) * (size - 1) / (size - fit.clustered_parameters())
+    """As fixest for least squares; else G/(G − 1), with the smallest G if effects are absorbed."""
+    size, plain = fit.counts.size, fewest / (fewest - 1)
+    if fit.spec.is_least_squares:
+        return lambda _: plain * (size - 1) / (size - fit.clustered_parameters())
+    return lambda groups: plain if fit.spec.formula.absorbed else groups / (groups - 1)
