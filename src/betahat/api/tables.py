@@ -65,8 +65,9 @@ def table(
     ]
     rows = {name for entry in entries for name in spellings(entry)}
     described = {name: text for entry in entries for name, text in file_labels(entry.fit).items()}
+    nameable = [*rows, *(name for entry in entries for name in _nameable(entry))]
     style = Style(
-        described | checked_names("labels", labels, [*rows, *(name for entry in entries for name in _nameable(entry))]),
+        described | checked_names("labels", labels, nameable),
         None if terms is None else _among("terms", terms, rows),
         _among("stats", stats, STATISTICS),
         beneath, digits, stars, level,

@@ -12,7 +12,7 @@ from betahat.design.levels import level_text
 from betahat.estimate.fit import Fit
 
 Measure = Literal["units", "index", "percent", "odds", "points"]
-"""The outcome's own units or the model's, percent of it or of its odds, or points of probability."""
+"""The outcome's units or the model's, percent of it or of its odds, or points of probability."""
 
 
 class Estimate(NamedTuple):

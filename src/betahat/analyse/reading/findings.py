@@ -50,6 +50,10 @@ class Finding:
     turns: tuple[Turn, ...] = ()
     partners: tuple[Partner, ...] = ()
 
+    @property
+    def has_estimate(self) -> bool:
+        return any(each.estimate for each in self.differences)
+
 
 def findings(fit: Fit, level: float) -> list[Finding]:
     return _Reader(fit, Differences(fit, level)).findings()
@@ -100,9 +104,9 @@ class _Reader:
     def _finding(self, name: str, request: Request, differences: list[Difference]) -> Finding:
         levels, partners = self._levels[name], forms.partners(self.fit.spec.formula, name)
         found = Finding(
-            name, forms.variable_test(self.fit, name), levels and len(levels), differences
-        )  # type: ignore[arg-type]
-        if not any(each.estimate for each in differences):
+            name, forms.variable_test(self.fit, name), len(levels) if levels else None, differences
+        )
+        if not found.has_estimate:
             return found
         if name in self._curved and isinstance(differences[0].of, Step):
             bends = turns(self.fit, name, self._average_row, self.differences.level)

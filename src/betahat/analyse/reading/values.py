@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from betahat.arrays import Floats
@@ -58,10 +59,10 @@ def sample_quantiles(
 
 
 def round_values(values: Sequence[float], extent: Extent) -> list[float]:
-    """Distinct round numbers near these and within the data; its two ends if these are all alike."""
+    """Distinct round numbers near these, within the data; or its ends, if these are all alike."""
     if values[0] == values[-1]:
         return sorted({extent.low, extent.high})
-    gap = min(high - low for low, high in zip(values, values[1:], strict=False) if high > low)
+    gap = min(high - low for low, high in pairwise(values) if high > low)
     decimals = 1 - math.floor(math.log10(2 * gap))
     return sorted(
         {min(max(round(value, decimals), extent.low), extent.high) + 0.0 for value in values}

@@ -15,6 +15,8 @@ def held_equal(words: Vocabulary) -> str:
         return "The model has no variables to compare."
     held = ["the model's other variables"] * (len(formula.variables) > 1)
     held += [words.expression(node) for node in formula.offsets]
+    if group := words.fit.spec.cre:
+        held.append(f"each {words.name(group)}'s own means")
     groups = [" × ".join(map(words.name, term.names)) for term in formula.absorbed]
     within = f"is made within the same {listed(groups)}" * bool(groups)
     holding = f"holds {listed(held)} equal" * bool(held)
@@ -76,4 +78,4 @@ def cautions(words: Vocabulary, from_checks: str | None) -> list[str]:
             "A search on these same rows chose the variables, so the estimates tend to be too "
             "large and their intervals too narrow. Confirm them on new data.",
         )
-    return found + [from_checks] * (from_checks is not None)  # type: ignore[list-item]
+    return [*found, *filter(None, [from_checks])]

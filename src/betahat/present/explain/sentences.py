@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from betahat.analyse.reading.differences import Difference, Estimate, Pair, Step
 from betahat.analyse.reading.findings import MOST_LEVELS, Finding, Partner, Slice
-from betahat.analyse.reading.turns import Turn
 from betahat.errors import listed
 from betahat.present.explain.vocabulary import Vocabulary, share, short
 
@@ -33,7 +32,7 @@ def line(words: Vocabulary, finding: Finding) -> str:
 def headline(words: Vocabulary, finding: Finding) -> str:
     """One sentence that can stand alone."""
     differences = finding.differences
-    if not any(each.estimate for each in differences):
+    if not finding.has_estimate:
         return _no_estimate(words, finding)
     if _is_stepped(finding) or (len(differences) == 1 and (finding.levels or 0) <= MOST_LEVELS):
         return _single(words, finding, differences[0])
@@ -63,7 +62,8 @@ def _comparison(words: Vocabulary, difference: Difference) -> str:
         return words.step(difference.variable, of)
     condition, is_condition, truth = of.level.rpartition(": ")
     if is_condition and {truth, of.base} == {"True", "False"}:
-        return f"{condition}{' being false' * (truth == 'False')}"
+        condition = condition[2:-1] if condition.startswith("I(") else condition
+        return f"{condition} being {truth.lower()}, against {of.base.lower()},"
     return f"{name} = {of.level}, against {of.base},"
 
 
@@ -78,7 +78,7 @@ def _single(words: Vocabulary, finding: Finding, difference: Difference) -> str:
         opening = opening[0].upper() + opening[1:] if is_ours else opening
         return (
             f"{opening} goes with "
-            f"{_moved(words, estimate)}{_elasticity(words, finding, difference)}."
+            f"{moved(words, estimate)}{_elasticity(words, finding, difference)}."
         )
     return _undecided(words, finding, comparison, estimate)
 
@@ -101,7 +101,7 @@ def _undecided(words: Vocabulary, finding: Finding, comparison: str, estimate: E
     )
 
 
-def _moved(words: Vocabulary, estimate: Estimate) -> str:
+def moved(words: Vocabulary, estimate: Estimate) -> str:
     """As 'wage lower by 3 (95% interval 2 to 4)'."""
     falls = estimate.value < 0
     size = Estimate(-estimate.value, -estimate.high, -estimate.low) if falls else estimate
@@ -173,7 +173,7 @@ def _by_slice(words: Vocabulary, held: str, slices: Sequence[Slice], place: int 
     figures: list[tuple[str, Estimate]] = []
     for value, differences in slices:
         if estimate := differences[place].estimate:
-            text = words.value(held, value)
+            text = words.with_unit(held, words.value(held, value))
             in_full = not figures or len(slices) > _MOST_LISTED
             later = (
                 f"at {text}"
@@ -195,40 +195,42 @@ def _along(words: Vocabulary, finding: Finding) -> str:
 
 
 def _turns(words: Vocabulary, finding: Finding) -> list[str]:
-    name = finding.variable
-
-    def place(turn: Turn) -> str:
-        value = words.value(name, turn.value, 3)
-        low, high = (words.bare_value(name, end, 3) for end in (turn.low, turn.high))
-        extent = words.fit.design.extents[name]
-        is_placed = turn.low > extent.low or turn.high < extent.high
-        interval = f"{low} to {high}" if is_placed else "the data cannot place it"
-        return f"{'peaks' if turn.is_peak else 'is lowest'} near {value} ({interval})"
-
-    if not finding.turns:
+    name, turns = finding.variable, finding.turns
+    if not turns:
         return []
-    at_means = "With the other variables at their means, the" if finding.partners else "The"
-    if len(finding.turns) > 1:
-        turns = listed(words.value(name, turn.value, 3) for turn in finding.turns)
-        return [f"{at_means} curve turns near {turns}."]
-    above = share(finding.turns[0].share_above, 0)
-    return [f"{at_means} curve {place(finding.turns[0])}, with {above} of the rows above that."]
+    curve = (
+        "With the other variables at their means, the curve" if finding.partners else "The curve"
+    )
+    extent = words.fit.design.extents[name]
+    span = extent.high - extent.low
+    if len(turns) > 1:
+        return [
+            f"{curve} turns near "
+            f"{listed(words.aligned(name, [turn.value for turn in turns], span))}."
+        ]
+    (turn,) = turns
+    is_placed = turn.low > extent.low or turn.high < extent.high
+    value, *ends = words.aligned(name, turn[:3] if is_placed else turn[:1], span)
+    interval = " to ".join(ends) or "though the data cannot place it"
+    return [
+        f"{curve} {'peaks' if turn.is_peak else 'is lowest'} near {words.with_unit(name, value)} "
+        f"({interval}), with {share(turn.share_above, 0)} of the rows above that."
+    ]
 
 
 def _by_partner(words: Vocabulary, finding: Finding, partner: Partner) -> str:
     other, differences = words.name(partner.name), finding.differences
-    # On a curved response the differences vary with every variable; the test is of the product.
-    scale = " on the model's own scale" * (
-        words.measure == "points" and words.fit.spec.kind != "lpm"
-    )
+    # A probability's slopes vary with every variable; the test is of the product alone.
+    is_curved = words.measure == "points" and not words.fit.spec.is_least_squares
+    doubt = f"the interaction with {other} is needed" if is_curved else f"this depends on {other}"
     opening = {
         True: f"This depends on {other}",
-        False: f"The data cannot tell whether this depends on {other}{scale}",
+        False: f"The data cannot tell whether {doubt}",
         None: f"The model lets this vary with {other}",
     }[words.is_clear(partner.test)]
-    figures = [
-        f"{'it' if len(differences) == 1 else f'for {each.of.level} it' if isinstance(each.of, Pair) else 'the slope'} "
-        f"{_by_slice(words, partner.name, partner.slices, place)}"
-        for place, each in enumerate(differences)
-    ]
-    return f"{opening}: {'; '.join(figures)}."
+
+    def figures(place: int, of: Step | Pair) -> str:
+        which = f"for {of.level} " if isinstance(of, Pair) and differences[1:] else ""
+        return f"{which}it {_by_slice(words, partner.name, partner.slices, place)}"
+
+    return f"{opening}: {'; '.join(figures(i, each.of) for i, each in enumerate(differences))}."

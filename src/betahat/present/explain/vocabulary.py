@@ -212,22 +212,24 @@ class Vocabulary:
             return f"each extra {unit} of {name}"
         return f"each extra {_with_unit(short(step.size), unit, True)} of {name}"
 
-    def value(self, variable: str, value: Any, digits: int = 4) -> str:
-        """A value of a variable: a level, a date, or a number with its unit."""
-        text = self.bare_value(variable, value, digits)
-        return (
-            _with_unit(text, self.units.get(variable), False) if isinstance(value, float) else text
-        )
+    def with_unit(self, variable: str, text: str) -> str:
+        return _with_unit(text, self.units.get(variable), False)
 
-    def bare_value(self, variable: str, value: Any, digits: int = 4) -> str:
-        if not isinstance(value, float) or variable not in self.fit.sample.extents:
+    def value(self, variable: str, value: Any) -> str:
+        """A level, a date, or a round number, as it stands."""
+        if not isinstance(value, float) or variable in self.fit.sample.levels:
             return level_text(value)
-        extent = self.fit.sample.extents[variable]
+        return self._respelled(variable, value, short(value, 7))
+
+    def aligned(self, variable: str, values: Sequence[float], scale: float) -> list[str]:
+        """Values of a variable, to three digits of `scale`."""
+        texts = alike(values, scale)
+        return [self._respelled(variable, *each) for each in zip(values, texts, strict=True)]
+
+    def _respelled(self, variable: str, value: float, text: str) -> str:
         if self.fit.design.kinds.get(variable) == "date" and abs(value) < _DAYS_TO_YEAR_ONE:
             return str(date(1970, 1, 1) + timedelta(days=round(value)))
-        # Years, and other values far from their zero, need more digits to differ.
-        far = abs(value) / ((extent.high - extent.low) or 1)
-        text = short(value, digits + (math.floor(math.log10(far)) if far > 1 else 0))
+        extent = self.fit.sample.extents[variable]
         is_year = extent.low >= 1000 and extent.high <= 2200
         return text.replace(",", "") if is_year else text
 

@@ -48,6 +48,10 @@ def _text_column(cells: Sequence[Cell]) -> list[str]:
     return [_padded(text, width) for text in texts]
 
 
+def _note_lines(layout: Layout, width: int) -> list[str]:
+    return [line for note in layout.notes for line in textwrap.wrap(printable(note), width)]
+
+
 def text(layout: Layout) -> str:
     rows = [*layout.head, *layout.body, *layout.foot]
     names = [printable(row.name) for row in rows]
@@ -58,7 +62,7 @@ def text(layout: Layout) -> str:
         for cells in zip((_padded(name, widest, 0) for name in names), *columns, strict=True)
     ]
     rule, first, last = "─" * cell_len(lines[0]), len(layout.head), len(rows) - len(layout.foot)
-    notes = textwrap.wrap(printable(" ".join(layout.notes)), max(len(rule), 50))
+    notes = _note_lines(layout, max(len(rule), 50))
     foot = [*lines[last:], rule] * bool(layout.foot)
     return "\n".join(
         line.rstrip() for line in (*lines[:first], rule, *lines[first:last], rule, *foot, *notes)
@@ -93,12 +97,12 @@ def latex(layout: Layout) -> str:
         return [*found, r"\hline"] * bool(rows)
 
     count = len(layout.head[0].cells)
-    notes = textwrap.wrap(" ".join(layout.notes), 32 + 14 * count)
+    notes = map(safe, _note_lines(layout, 32 + 14 * count))
     return "\n".join([
         f"\\begin{{tabular}}{{l*{{{count}}}{{c@{{\\hspace{{2em}}}}}}}}",
         r"\hline",
         *lines(layout.head), *lines(layout.body), *lines(layout.foot),
-        *(f"\\multicolumn{{{count + 1}}}{{l}}{{\\footnotesize {safe(note)}}} \\\\" for note in notes),
+        *(f"\\multicolumn{{{count + 1}}}{{l}}{{\\footnotesize {note}}} \\\\" for note in notes),
         r"\end{tabular}",
     ])  # fmt: skip
 
@@ -119,13 +123,16 @@ def html(layout: Layout) -> str:
         )
         return f'<{name} style="border-block:1px solid">\n{"".join(lines)}</{name}>\n' * bool(rows)
 
-    # The classes stop notebooks from reading two dollar signs as mathematics.
-    return (
-        '<table class="tex2jax_ignore mathjax_ignore" style="border-collapse:collapse">\n'
-        "<caption "
-        f'style="caption-side:bottom;text-align:left;font-size:smaller">{escape(" ".join(layout.notes))}</caption>\n'
-        f"{group('thead', 'th', layout.head)}{group('tbody', 'td', layout.body)}{group('tbody', 'td', layout.foot)}</table>"
-    )
+    return "".join([
+        # The classes stop notebooks from reading two dollar signs as mathematics.
+        '<table class="tex2jax_ignore mathjax_ignore" style="border-collapse:collapse">\n',
+        '<caption style="caption-side:bottom;text-align:left;font-size:smaller">',
+        f"{escape(' '.join(layout.notes))}</caption>\n",
+        group("thead", "th", layout.head),
+        group("tbody", "td", layout.body),
+        group("tbody", "td", layout.foot),
+        "</table>",
+    ])  # fmt: skip
 
 
 FORMATS: dict[str, Callable[[Layout], str]] = {

@@ -19,7 +19,7 @@ from betahat.present.summary import errors_phrase, model_name
 STATISTICS = {
     "n": "Observations", "n_dropped": "Rows dropped", "r2": "R²", "adj_r2": "Adjusted R²",
     "within_r2": "Within R²", "pseudo_r2": "Pseudo R²", "rse": "Residual std. error",
-    "f": "F", "f_p_value": "p of F", "lr": "Likelihood ratio", "lr_p_value": "p of likelihood ratio",
+    "f": "F", "f_p_value": "p of F", "lr": "Likelihood ratio", "lr_p_value": "p of LR test",
     "wald": "Wald chi-squared", "wald_p_value": "p of Wald test", "loglik": "Log-likelihood",
     "aic": "AIC", "bic": "BIC", "df_resid": "Residual df", "df_model": "Model df",
 }  # fmt: skip
@@ -167,7 +167,8 @@ def _cells(found: Mapping[str, Any], style: Style) -> tuple[Cell, Cell]:
     if style.beneath == "interval":
         below = f"[{style.number(found['conf_low'])}, {style.number(found['conf_high'])}]"
     else:
-        below = f"({(p_value if style.beneath == 'p_value' else style.number)(found.get(style.beneath))})"
+        write = p_value if style.beneath == "p_value" else style.number
+        below = f"({write(found.get(style.beneath))})"
     top = Cell(style.number(found["estimate"]), sum(chance < cut for cut in _STARS), True)
     return top, Cell(below, is_number=True)
 
@@ -187,6 +188,7 @@ def _estimates(entry: Entry, style: Style) -> dict[Hashable, _Estimate]:
             plain, shown = zip(*pieces[::-1], strict=True)
             name = ":".join(plain) if plain == shown else " × ".join(shown)
             described.append((frozenset(plain), name, {term.term.label, *term.term.names}))
+    described += [(name, name, set()) for name in design.names[len(described) :]]  # group means
     return {
         key: _Estimate(style.labels.get(row["term"], name), {row["term"], *others}, row)
         for (key, name, others), row in zip(described, rows, strict=True)

@@ -1,0 +1,1 @@
+"""The numbers that a report needs beyond the fit's own."""

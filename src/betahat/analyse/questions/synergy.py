@@ -1,0 +1,109 @@
+"""Interactions: those in the model, and a screen of the pairs that it leaves out."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from betahat.analyse.inference import Test
+from betahat.analyse.questions.contributions import SIGNIFICANCE
+from betahat.analyse.questions.variants import explained, explained_by, own_terms, variant
+from betahat.analyse.reading.forms import interaction_test, joins, partners
+from betahat.estimate.fit import Fit
+from betahat.formula.terms import Term
+
+_MOST_VARIABLES = 8
+_MOST_VARIABLES_IF_WIDE = 3
+_WIDE = 200
+_MOST_COLUMNS = 50
+_MOST_INCLUDED = 6
+# An interaction matters if it removes this share of what was left unexplained.
+MATERIAL = 0.01
+
+
+class Interaction(NamedTuple):
+    one: str
+    other: str
+    fit: Fit
+    """A fit that holds it."""
+    test: Test
+    before: float
+    after: float
+    """The share explained without it and with it."""
+    rivals: int = 1
+    """How many were tested at once."""
+
+    @property
+    def gain(self) -> float:
+        return max(self.after - self.before, 0.0)
+
+    @property
+    def p_value(self) -> float | None:
+        """With Bonferroni's allowance for the screen."""
+        return None if self.test.p_value is None else min(self.test.p_value * self.rivals, 1.0)
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p_value is not None and self.p_value < SIGNIFICANCE
+
+    @property
+    def is_material(self) -> bool:
+        return self.gain >= MATERIAL * (1 - self.before)
+
+
+class Synergy(NamedTuple):
+    included: list[Interaction]
+    screened: list[Interaction]
+    """The clear ones first, then by gain."""
+    possible: int
+    """All the pairs that the model leaves out."""
+
+
+def synergy(fit: Fit, working: Fit, ranked: Sequence[str]) -> Synergy:
+    """`ranked` has the variables in order of importance; pairs among the first are screened."""
+    formula = fit.spec.formula
+    place = {name: i for i, name in enumerate(formula.variables)}
+    present = [
+        (one, other)
+        for one in place
+        for other in partners(formula, one)
+        if place[one] < place[other]
+    ]
+    most = _MOST_VARIABLES_IF_WIDE if fit.design.width > _WIDE else _MOST_VARIABLES
+    leading = sorted(
+        [name for name in ranked if own_terms(fit, name)][:most], key=place.__getitem__
+    )
+    trials = (_added(working, *pair) for pair in combinations(leading, 2) if pair not in present)
+    screened = list(filter(None, trials))
+    screened = [each._replace(rivals=len(screened)) for each in screened]
+    strongest = sorted(present, key=lambda pair: -(interaction_test(fit, *pair).statistic or 0))
+    included = filter(None, (_included(fit, working, *pair) for pair in strongest[:_MOST_INCLUDED]))
+    return Synergy(
+        sorted(included, key=lambda each: -each.gain),
+        sorted(screened, key=lambda each: (not each.is_clear, -each.gain)),
+        len(place) * (len(place) - 1) // 2 - len(present),
+    )
+
+
+def _included(fit: Fit, working: Fit, one: str, other: str) -> Interaction | None:
+    before = explained_by(
+        working, (term for term in fit.spec.formula.terms if not joins(term, one, other))
+    )
+    test = interaction_test(fit, one, other)
+    return (
+        None if before is None else Interaction(one, other, fit, test, before, explained(working))
+    )
+
+
+def _added(working: Fit, one: str, other: str) -> Interaction | None:
+    left, right = (
+        next(term for term in working.design.terms if term.term.names == (name,))
+        for name in (one, other)
+    )
+    if len(left.columns) * len(right.columns) > min(_MOST_COLUMNS, working.df_resid / 2):
+        return None
+    larger = variant(
+        working, [*working.spec.formula.terms, Term((*left.term.parts, *right.term.parts))]
+    )
+    if larger is None or not (test := interaction_test(larger, one, other)).df:
+        return None
+    return Interaction(one, other, larger, test, explained(working), explained(larger))

@@ -1,0 +1,58 @@
+"""The report as a file."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from betahat.analyse.validation.validate import Validation
+from betahat.api.evaluation import evaluate
+from betahat.api.model import Model
+from betahat.api.rivals import rivals
+from betahat.design.folds import FOLDS
+from betahat.errors import BetahatError, BetahatWarning, Note
+from betahat.output import whole_file
+from betahat.present.explain.vocabulary import Vocabulary
+from betahat.present.report.page import page
+from betahat.present.report.prediction import KNN, MODEL
+from betahat.present.report.study import Study
+
+KNN_ROWS = 10_000
+
+
+def write_report(
+    model: Model,
+    path: str | os.PathLike[str],
+    labels: Mapping[str, str] | None,
+    units: Mapping[str, str] | None,
+    title: str | None,
+) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise BetahatError(f'report needs the name of a file, like "report.html", not {path!r}.')
+    if not isinstance(title, str | None):
+        raise BetahatError(f"title must be text, not {title!r}.")
+    fit = model._on_data()
+    table, words = fit.sample.rows.table, Vocabulary.of(fit, labels, units)
+    with whole_file(path, inputs=(table.origin,)) as draft:
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise BetahatError(
+                f"A report is a web page, so its name must end in .html, unlike {path}. For a PDF, "
+                "print the page from a browser."
+            )
+        html = page(Study(words, partial(_validated, model)), title)
+        table.verify()
+        draft.write_text(html, "utf-8", "replace")
+
+
+def _validated(model: Model) -> Validation:
+    """Beside KNN if that can be done, and else against the mean alone."""
+    folds = "loo" if model._fit.counts.size < FOLDS else None
+    with warnings.catch_warnings(action="ignore", category=BetahatWarning):  # The page has them.
+        try:
+            (knn,) = rivals(model, ["knn"], KNN_ROWS).values()
+            return evaluate({MODEL: model, KNN: knn}, folds=folds)._validation
+        except BetahatError as error:
+            alone = evaluate({MODEL: model}, folds=folds)._validation
+            return replace(alone, notes=[*alone.notes, Note("no_knn", f"KNN is left out. {error}")])

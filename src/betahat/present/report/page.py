@@ -1,0 +1,89 @@
+"""Puts the sections together and fills the template."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import escape
+
+from betahat import __version__
+from betahat.present.explain.framing import heading, held_equal
+from betahat.present.report import appendix, opening, prediction, relation, shape, variables
+from betahat.present.report.blocks import Answer, Missing, attempt
+from betahat.present.report.study import Study
+from betahat.present.summary import errors_phrase, model_name, rows_phrase
+
+_FOLDER = Path(__file__).parent
+
+
+class Section(NamedTuple):
+    id: str
+    title: str
+    answer: Answer
+
+
+def _section(study: Study, id: str, title: str, work: Callable[[Study], Answer]) -> Section:
+    found = attempt(partial(work, study))
+    if isinstance(found, Missing):
+        found = Answer("This could not be computed.", paragraphs=[found.reason], tone="quiet")
+    return Section(id, title, found)
+
+
+def page(study: Study, title: str | None) -> str:
+    words, fit, section = study.words, study.fit, partial(_section, study)
+    names = fit.spec.formula.variables
+    subject = words.event if fit.design.event else words.outcome
+    others = words.names(names, last="or") if 0 < len(names) <= 3 else "any of the variables"
+    questions = [
+        section(
+            "relationship",
+            f"Is there a relationship between {subject} and {others}?",
+            relation.existence,
+        ),
+        section("strength", "How strong is it?", relation.strength),
+        section("variables", "Which variables matter?", variables.which),
+        section("size", "How large is each association?", variables.size),
+        section("prediction", f"How well can we predict {words.outcome}?", prediction.accuracy),
+        section("linearity", "Is the relationship linear?", shape.linearity),
+        section("synergy", "Is there synergy among the variables?", shape.synergy),
+    ]
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    html = environment.get_template("page.html").render(
+        title=title or heading(words),
+        model=model_name(fit),
+        formula=fit.spec.formula.text,
+        facts=[rows_phrase(fit), errors_phrase(fit)],
+        source=appendix.source_name(fit),
+        lead=opening.lead(study),
+        pictures=opening.pictures(study),
+        cautions=opening.cautions(study),
+        held=held_equal(words),
+        data=section("data", "The data", appendix.data),
+        questions=questions,
+        checks=section("checks", "Can the model be trusted?", appendix.checks),
+        coefficients=section("coefficients", "Coefficients", appendix.coefficients),
+        script=appendix.script(words, title),
+        version=__version__,
+    )
+    return _without_folder(html, fit.sample.rows.table.origin)
+
+
+def _without_folder(html: str, origin: str | None) -> str:
+    """Notes and errors may name the data's path, which a reader of the page has no call to see."""
+    if origin is None:
+        return html
+    given = Path(origin).expanduser()
+    for folder in (given.resolve().parent, given.absolute().parent, given.parent):
+        if folder.is_absolute() and folder != folder.parent:
+            html = html.replace(escape(f"{folder}{os.sep}"), "")
+    return html

@@ -1,0 +1,120 @@
+"""Everything that the sections draw on, each worked out once and only if asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from betahat.analyse.checks.run import run_checks
+from betahat.analyse.coefficients import stats
+from betahat.analyse.questions.contributions import Contribution, contributions
+from betahat.analyse.questions.overview import Spread, overview
+from betahat.analyse.questions.variants import working_fit
+from betahat.analyse.reading.findings import Finding, findings
+from betahat.analyse.reading.outcome import outcome_moments
+from betahat.analyse.validation.validate import Validation
+from betahat.design.levels import Levels
+from betahat.design.summaries import Moments
+from betahat.errors import counted
+from betahat.estimate.fit import Fit
+from betahat.present import checks
+from betahat.present.explain.vocabulary import Vocabulary
+from betahat.present.plots.canvas import Panel
+from betahat.present.plots.kinds import panels
+from betahat.present.plots.svg import svg
+from betahat.present.report.blocks import Chart, Figure, Missing, attempt
+
+_MOST_CURVES = 6
+
+
+@dataclass(frozen=True)
+class Study:
+    words: Vocabulary
+    validate: Callable[[], Validation]
+    """Scores the model beside KNN. Rivals are made in a layer above this one."""
+
+    @property
+    def fit(self) -> Fit:
+        return self.words.fit
+
+    @cached_property
+    def stats(self) -> dict[str, Any]:
+        return stats(self.fit)
+
+    @cached_property
+    def outcome(self) -> Moments:
+        return outcome_moments(self.fit)
+
+    @cached_property
+    def variables(self) -> dict[str, Spread | Levels]:
+        return overview(self.fit)
+
+    @cached_property
+    def working(self) -> Fit:
+        return working_fit(self.fit)
+
+    @cached_property
+    def contributions(self) -> list[Contribution]:
+        return contributions(self.fit, self.working)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """In order of what each variable adds, where that is known."""
+        ranked = attempt(lambda: self.contributions)
+        place = (
+            {}
+            if isinstance(ranked, Missing)
+            else {each.variable: i for i, each in enumerate(ranked)}
+        )
+        return sorted(
+            findings(self.fit, self.words.level),
+            key=lambda each: place.get(each.variable, len(place)),
+        )
+
+    @cached_property
+    def checks(self) -> list[checks.Row]:
+        return checks.worded(self.fit, run_checks(self.fit), self.words.labels)
+
+    @cached_property
+    def validation(self) -> Validation:
+        return self.validate()
+
+    @property
+    def fit_measure(self) -> str:
+        """The name of `variants.explained`."""
+        if not self.fit.spec.is_least_squares:
+            return "pseudo R²"
+        return "within R²" if self.fit.spec.formula.absorbed else "R²"
+
+    @property
+    def sample_note(self) -> str:
+        if self.working is self.fit:
+            return ""
+        return f" From a random sample of {counted(self.working.counts.used, 'row')}."
+
+    def charts(self, kind: str, fit: Fit | None = None, **options: Any) -> list[Figure]:
+        """The panels of one kind of plot, in the user's names and units."""
+        words, columns = self.words, self.fit.sample.rows.table.names
+        with_units = {
+            name: f"{words.labels.get(name, name)} ({unit})" for name, unit in words.units.items()
+        }
+        labels = {
+            name: text for name, text in {**words.labels, **with_units}.items() if name in columns
+        }
+        return drawn(lambda: panels(fit or self.fit, kind, labels=labels, **options))
+
+    @cached_property
+    def curves(self) -> list[Figure]:
+        """The fitted outcome against each leading variable."""
+        names = [each.variable for each in self.findings if each.has_estimate][:_MOST_CURVES]
+        return self.charts("fit", x=names) if names else []
+
+
+def drawn(make: Callable[[], list[Panel]]) -> list[Figure]:
+    """Or why there are none. The page sets each title and note, so that they wrap."""
+
+    def chart(panel: Panel) -> Figure:
+        return Chart(svg(replace(panel, note=""), titled=False), panel.title, panel.note)
+
+    found = attempt(lambda: list(map(chart, make())))
+    return [found] if isinstance(found, Missing) else found
