@@ -12,7 +12,7 @@ from benchmarks.tables import formula, xs
 
 
 def with_effects(ids, columns, rng):
-    """Columns that are correlated with the effects of `ids`; outcomes y, b (binary), n (a count)."""
+    """Columns correlated with the effects of `ids`; outcomes y, b (binary), n (a count)."""
     effects = sum(rng.normal(0, 0.5, codes.max() + 1)[codes] for codes in ids.values())
     table = {name: rng.normal(size=len(effects)) + 0.5 * effects for name in xs(columns)}
     slopes = rng.normal(size=columns) / np.sqrt(columns)

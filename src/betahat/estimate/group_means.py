@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from betahat.arrays import Floats, Ints, Mask
 from betahat.data.batch import Batch
@@ -22,8 +23,6 @@ from betahat.formula.functions import MAX_COLUMNS
 from betahat.formula.syntax import Name
 from betahat.linalg.block import Block, product
 from betahat.linalg.groups import GroupSums
-
-_KEY = "means of the row's group"
 
 
 @dataclass(frozen=True)
@@ -70,10 +69,15 @@ class GroupMeansDesign(Design):
     def unknown(self, batch: Batch) -> Mask:
         return self.plain.unknown(batch) | (self.grouping.codes(batch) < 0)
 
+    @cached_property
+    def _key(self) -> str:
+        """Models with other means may read the same batch."""
+        return f"group means {xxh3_64_hexdigest(self.means.tobytes())} by {self.grouping.label}"
+
     def held(self, batch: Batch) -> dict[str, Floats]:
-        if _KEY not in batch.known:
-            batch.known[_KEY] = self.means.take(self.grouping.codes(batch), axis=1)
-        return {_KEY: batch.known[_KEY]}
+        if self._key not in batch.known:
+            batch.known[self._key] = self.means.take(self.grouping.codes(batch), axis=1)
+        return {self._key: batch.known[self._key]}
 
     def block(
         self, batch: Batch, terms: Sequence[CodedTerm] | None = None, slope_in: str | None = None
@@ -81,7 +85,7 @@ class GroupMeansDesign(Design):
         block = self.plain.block(batch, terms, slope_in)
         if terms is not None:
             return replace(block, width=self.width)
-        return block.beside(self.held(batch)[_KEY])
+        return block.beside(self.held(batch)[self._key])
 
 
 def without_means(design: Design) -> Design:
