@@ -13,7 +13,7 @@ from benchmarks.tables import formula, simulated, xs
 def sparse(rows, columns):
     """A quarter of the columns matter, and the rest are left for the search to find out."""
     useful = simulated(rows, columns // 4)
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(2_000)
     shared = useful["x0"].to_numpy()
     return useful.with_columns(
         pl.Series(name, rng.normal(size=rows) + 0.3 * shared)

@@ -20,8 +20,10 @@ from betahat.arrays import Floats, Ints
 
 # Loading the compiled loop takes longer than small searches do without it.
 _PATIENCE_SECONDS = 0.3
-# Sorting a node's terms by importance sharpens its bounds, and pays if it has this many.
-_SORTED_FROM = 12
+_MOST_INTERPRETED_COLUMNS = 30
+# Sorting a node's terms by importance sharpens its bounds, and pays near the root.
+_SORTED_SHARE = 0.8
+_UNSEEN = -2
 
 
 class Problem(NamedTuple):
@@ -72,14 +74,16 @@ def plant(problem: Problem, upper: Floats) -> Stack:
     )
     stack.factor[0], stack.free[0], stack.order[0] = upper, count, np.arange(count + 1)
     stack.columns[0, 1:] = np.cumsum(problem.width)
-    _triangularise(problem, stack, 0, len(upper))
-    _enter(problem, stack, 0)
+    stack.children_left[0] = _UNSEEN
     return stack
 
 
 def advance(problem: Problem, stack: Stack, depth: int, effort: int) -> tuple[int, int]:
     """Search on for a while. Gives the depth reached, -1 when done, and the nodes visited."""
     nodes = 0
+    if stack.children_left[0] == _UNSEEN:
+        _triangularise(problem, stack, 0, stack.factor.shape[1])
+        _enter(problem, stack, 0)
     while depth >= 0 and effort > 0:
         if stack.children_left[depth] <= 0:
             depth -= 1
@@ -132,7 +136,7 @@ def _is_promising(problem: Problem, stack: Stack, depth: int, j: int, deviance: 
 def _enter(problem: Problem, stack: Stack, depth: int) -> None:
     """Record the leading runs of a new node's terms."""
     free = stack.free[depth]
-    if free >= _SORTED_FROM:
+    if free >= _SORTED_SHARE * len(problem.width):
         _sort(problem, stack, depth)
     stack.children_left[depth] = free - 1
     deviance, outcome = _deviance(stack, depth), stack.columns[depth, free]
@@ -211,15 +215,16 @@ def _triangularise(problem: Problem, stack: Stack, depth: int, height: int) -> N
 
 def _clear_below(matrix: Floats, pivot: int, height: int, column: int, last: int) -> None:
     for row in range(height - 1, pivot, -1):
-        if lower := matrix[row, column]:
-            upper = matrix[row - 1, column]
-            if length := math.sqrt(upper * upper + lower * lower):
-                cosine, sine = upper / length, lower / length
-                for j in range(column + 1, last + 1):
-                    upper, lower = matrix[row - 1, j], matrix[row, j]
-                    matrix[row - 1, j] = cosine * upper + sine * lower
-                    matrix[row, j] = cosine * lower - sine * upper
-            matrix[row - 1, column], matrix[row, column] = length, 0
+        upper, lower = matrix[row - 1, column], matrix[row, column]
+        if lower * lower == 0:
+            continue
+        length = math.sqrt(upper * upper + lower * lower)
+        cosine, sine = upper / length, lower / length
+        matrix[row - 1, column], matrix[row, column] = length, 0.0
+        for j in range(column + 1, last + 1):
+            upper, lower = matrix[row - 1, j], matrix[row, j]
+            matrix[row - 1, j] = cosine * upper + sine * lower
+            matrix[row, j] = cosine * lower - sine * upper
 
 
 @cache
@@ -241,7 +246,7 @@ class _Runner:
     spent = 0.0
 
     def __call__(self, problem: Problem, stack: Stack, depth: int) -> tuple[int, int]:
-        if self.spent > _PATIENCE_SECONDS:
+        if self.spent > _PATIENCE_SECONDS or problem.width.sum() > _MOST_INTERPRETED_COLUMNS:
             return _compiled()(problem, stack, depth, 5_000_000)
         start = time.perf_counter()
         reached = advance(problem, stack, depth, 2_000)

@@ -1,4 +1,4 @@
-"""Which terms a term needs: `a:b` needs `a` and `b`, and `x^2` needs `x`, if they are candidates."""
+"""Which terms a term needs: `a:b` needs `a` and `b`, and `x^2` needs `x`, if they are terms."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

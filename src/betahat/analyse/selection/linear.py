@@ -49,12 +49,12 @@ class Remainder:
         widths = np.array([len(group) for group in groups])
         squares, ranks = np.zeros(len(groups)), widths.copy()
         if len(single := np.flatnonzero(widths == 1)):
-            places = np.concatenate([groups[i] for i in single])
+            places = np.concatenate([groups[i] for i in single.tolist()])
             vectors = self.vectors[places]
             lengths = np.einsum("ij,ij->i", vectors, vectors)
             ranks[single] = solid = lengths > self.floor[places] ** 2
             squares[single] = (vectors @ self.vectors[-1]) ** 2 / np.where(solid, lengths, np.inf)
-        for i in np.flatnonzero(widths > 1):
+        for i in np.flatnonzero(widths > 1).tolist():
             places = self.solid(groups[i])
             along = qr(self.vectors[np.append(places, -1)].T)[:-1, -1]
             squares[i], ranks[i] = along @ along, len(places)
@@ -68,7 +68,7 @@ class LinearCandidates(Candidates):
         self._columns = [np.array(term.columns, np.intp) for term in design.terms]
         self._intercept = np.arange(int(design.has_intercept))
         self._tangled_terms = {i for i, at in enumerate(self._columns) if self.tangled[at].any()}
-        vectors = _exact_vectors(whole)
+        vectors = _exact_vectors(design, whole, source.counts.weight)
         lengths = np.linalg.norm(vectors[:-1], axis=1)
         self._whole = Remainder(vectors, self.tangled * np.maximum(_DEPENDENT * lengths, 1e-150))
         # A search moves a step at a time, so each side carries on from its last answer.
@@ -108,7 +108,7 @@ class LinearCandidates(Candidates):
             [group if plain else group[:0] for group, plain in zip(groups, is_plain, strict=True)]
         )
         scores = Scores(now.deviance + squares, now.parameters - ranks)
-        for i in np.flatnonzero(~is_plain):
+        for i in np.flatnonzero(~is_plain).tolist():
             scores.deviance[i], scores.parameters[i] = self.score(current - moves[i])
         return scores
 
@@ -137,12 +137,16 @@ class LinearCandidates(Candidates):
         return beta
 
 
-def _exact_vectors(whole: Solution) -> Floats:
+def _exact_vectors(design: Design, whole: Solution, weight: float) -> Floats:
     """The factor's columns, with each dependency that the fit found made exact."""
     assert whole.factor is not None
     vectors = np.pad(whole.factor.T, ((0, 0), (0, 1)))
     vectors[-1, -1] = np.sqrt(ROUNDING * whole.null_deviance)
-    kept, aliases = np.flatnonzero(whole.span.kept), whole.span.aliases
-    dropped = np.flatnonzero(~whole.span.kept)
-    vectors[dropped] = -(aliases[kept] / aliases[dropped].diagonal()).T @ vectors[kept]
+    kept, aliases = whole.span.kept, whole.span.aliases
+    columns = vectors[:-1]
+    lengths = np.linalg.norm(columns, axis=1)
+    # Rounding in the data, as in 32-bit floats, draws bystanders into a dependency.
+    noise = design.precision * (lengths + np.abs(design.shift) * np.sqrt(weight))
+    takes_part = np.abs(aliases) * lengths[:, None] > noise @ np.abs(aliases)
+    columns[~kept] = -((aliases * takes_part)[kept] / aliases[~kept].diagonal()).T @ columns[kept]
     return vectors

@@ -15,6 +15,7 @@ from betahat.analyse.selection.linear import LinearCandidates
 from betahat.analyse.selection.significance import Significance, with_errors_of
 from betahat.analyse.selection.validation import Validation, validate
 from betahat.design.bind import bind
+from betahat.design.design import Design
 from betahat.design.folds import Plan
 from betahat.design.rows import Rows
 from betahat.engine import progress
@@ -111,16 +112,19 @@ class Search:
 
     def _candidates_of(self, whole: Fit) -> Candidates:
         hierarchy = Hierarchy(self.spec.formula.terms, self.keep)
-        has_factor = whole.solution.factor is not None and hierarchy.fixes_coding(whole.design)
-        kind = LinearCandidates if has_factor else Candidates
+        kind = LinearCandidates if self._has_one_factor(hierarchy, whole.design) else Candidates
         return kind(whole, whole.design, whole.solution, hierarchy)
+
+    def _has_one_factor(self, hierarchy: Hierarchy, design: Design) -> bool:
+        """Whether every model is least squares on some of the whole model's terms' columns."""
+        return self.spec.is_least_squares and hierarchy.fixes_coding(design)
 
     def _candidates_in(self, rows: Rows) -> Candidates:
         try:
             return self._candidates_of(Regression(self.spec).fit(rows))
         except (DataError, FitError):
             starts_small = self.method in ("forward", "mixed") and self.criterion != "cp"
-            if not starts_small or self.spec.formula.absorbed:
+            if not starts_small or self.spec.formula.absorbed or self.spec.cre:
                 raise
         # A fold may be too small for the whole model, which these searches can do without.
         spec, formula = replace(self.spec, se="classical", lags=None), self.spec.formula
@@ -131,7 +135,7 @@ class Search:
         source = estimate_bound(
             replace(spec, formula=small), replace(design, formula=small), sample, []
         )
-        if spec.is_least_squares and hierarchy.fixes_coding(design):
+        if self._has_one_factor(hierarchy, design):
             return LinearCandidates(source, design, least_squares(design, sample)[1], hierarchy)
         return Candidates(source, design, None, hierarchy)
 

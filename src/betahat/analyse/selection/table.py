@@ -1,6 +1,7 @@
 """The path of a search as a table, a row for each model."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -28,7 +29,7 @@ def path_table(found: Found, with_p_values: bool) -> pl.DataFrame:
             [f"+{labels[i]}" for i in sorted(now - before)]
             + [f"-{labels[i]}" for i in sorted(before - now)]
         )
-        for before, now in zip(subsets, subsets[1:], strict=False)
+        for before, now in pairwise(subsets)
     ]
     is_linear, size = whole.spec.is_least_squares, whole.counts.size
     has_cp = is_linear and all(note.code != "perfect_fit" for note in whole.notes)
@@ -63,7 +64,7 @@ def path_table(found: Found, with_p_values: bool) -> pl.DataFrame:
 
 
 def _saturated_deviance(fit: Fit) -> float:
-    """Minus twice the log-likelihood of predicting each row exactly; only counts make it positive."""
+    """The deviance of predicting each row exactly, which counts leave above 0."""
     if fit.spec.kind != "poisson":
         return 0.0
     design, roles = fit.design, fit.spec.roles
