@@ -250,3 +250,13 @@ def test_95_percent_intervals_cover_95_percent_of_the_time(kind):
         ).T
         covered += (low < wanted) & (wanted < high)
     assert covered / runs == near([0.95] * 6, abs=0.035)  # three standard errors of a share
+
+
+def test_rows_that_the_subsample_misses_still_count():
+    data = simulated(100_000).with_row_index()
+    odd = pl.col("index") == 4
+    data = data.with_columns(x=pl.when(odd).then(3000.0).otherwise("x"), rare=pl.col("index") < 4)
+    reference = smf.glm("n ~ rare + x", data.to_pandas(), family=sm.families.Poisson()).fit(
+        tol=1e-11
+    )
+    assert column(bh.poisson("n ~ rare + x", data)) == near(reference.params.to_numpy(), 1e-6)
