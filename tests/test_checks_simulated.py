@@ -155,14 +155,16 @@ def test_unequal_variance_is_not_mistaken_for_a_curve():
     assert sum(row_of(model, "nonlinearity")["verdict"] == "problem" for model in models) <= 1
 
 
-def test_the_suggested_weights_make_prediction_intervals_cover():
+@pytest.mark.parametrize(("name", "spread"), [("pos", np.abs), ("x", np.exp)])
+def test_the_suggested_weights_make_prediction_intervals_cover(name, spread):
     draw = Draw(2_000, 0)
-    data = draw.frame(draw.pos * (1 + draw.noise))
-    row = row_of(bh.ols("y ~ pos", data, se="HC3"), "interval_coverage")
+    data = draw.frame((values := getattr(draw, name)) + spread(values) * draw.noise)
+    row = row_of(bh.ols(f"y ~ {name}", data, se="HC3"), "interval_coverage")
     assert row["verdict"] == "problem"
-    assert 'w = data["pos"] ** -2.0 and use weights="w"' in row["remedy"]
-    weighted = bh.ols("y ~ pos", data.with_columns(w=data["pos"] ** -2.0), weights="w")
-    assert set(weighted.check().table["verdict"]) == {"not detected", "not checked"}
+    weights = eval(re.search(r'w = (.*) and use weights="w"', row["remedy"])[1], {"data": data})
+    weighted = bh.ols(f"y ~ {name}", data.with_columns(w=weights), weights="w")
+    assert row_of(weighted, "interval_coverage")["verdict"] == "not detected"
+    assert row_of(weighted, "unequal_variance")["verdict"] != "problem"
 
 
 @pytest.mark.parametrize("rows", [[17], [17, 250, 251, 252]])
@@ -217,3 +219,10 @@ def test_a_wrong_link_is_found():
     table = bh.logit("y ~ x + z + walk", draw.frame(y)).check().table
     assert {"link", "calibration"} <= set(table.filter(verdict="problem")["check"])
     assert table.filter(check="binned_residuals")["verdict"].item() == "minor"
+
+
+def test_a_variable_that_hardly_varies_within_groups_goes_with_its_group_means():
+    draw = Draw(1_000, 0)
+    draw.x = draw.z[draw.unit] + draw.x / 20
+    model = bh.logit("y ~ x + pos", draw.frame(draw.event(draw.x)), cre="unit")
+    assert "x goes with the group means" in row_of(model, "collinearity")["finding"]

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from scipy.linalg import bandwidth
 
 from betahat.arrays import Floats, Ints
+from betahat.engine.threads import single_threaded_blas
 from betahat.estimate.fit import Fit
 from betahat.linalg.triangular import inverse, qr
 
@@ -17,7 +19,7 @@ class Geometry:
     vectors: Floats
     """Upper triangular, with a column for each column of the model that is left."""
     owners: Ints
-    """Each column's place among the terms; -1 for the intercept."""
+    """Each column's place among the terms; -1 for group means, which belong to none."""
 
     @classmethod
     def of(cls, fit: Fit) -> "Geometry":
@@ -46,7 +48,7 @@ class Geometry:
         vectors, duals = self.vectors.T, inverse(self.vectors)
         singly = np.log(np.square(vectors).sum(axis=1) * np.square(duals).sum(axis=1))
         found = {}
-        for place in np.unique(self.owners).tolist():
+        for place in np.unique(self.owners[self.owners >= 0]).tolist():
             own = self.owners == place
             # A term and the rest inflate each other equally, so the smaller set will do.
             at = np.flatnonzero(own if 2 * own.sum() <= len(own) else ~own)
@@ -56,7 +58,7 @@ class Geometry:
 
 
 def _is_lopsided(matrix: Floats) -> bool:
-    return bool(np.tril(matrix, -1).any())
+    return matrix.size > 1 and bandwidth(matrix)[0] > 0
 
 
 def _volume(rows: Floats) -> float:
@@ -64,6 +66,7 @@ def _volume(rows: Floats) -> float:
     return 2 * float(np.log(np.abs(qr(rows.T).diagonal())).sum())
 
 
+@single_threaded_blas()
 def vif(fit: Fit) -> pl.DataFrame:
     """A row for each term. One that has no column left has a null `vif`."""
     geometry = Geometry.of(fit)

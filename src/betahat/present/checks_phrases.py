@@ -38,6 +38,9 @@ class About(NamedTuple):
     results: Sequence[Result]
     labels: Mapping[str, str]
 
+    def result(self, check: str) -> Result:
+        return next(result for result in self.results if result.check == check)
+
     def name(self, what: Expression | str) -> str:
         text = what if isinstance(what, str) else label(what)
         return self.labels.get(text, text)

@@ -6,7 +6,7 @@ from betahat.analyse.checks.leverage import Leverage
 from betahat.analyse.checks.outliers import Outliers
 from betahat.errors import counted, listed
 from betahat.present.checks_phrases import About, Words, pasteable
-from betahat.present.checks_shape import shape_remedy
+from betahat.present.checks_shape import GROSS_MISFIT, shape_remedy
 from betahat.present.numbers import number
 
 
@@ -24,10 +24,10 @@ def outliers(about: About, found: Outliers, verdict: str) -> Words:
     if about.fit.spec.is_least_squares:
         whom = "it" if found.rows == 1 else "them"
         finding += f" Without {whom} the residual standard error is {found.narrowing:.0%} smaller."
-    if cure := shape_remedy(about):
-        return finding, f"The wrong shape may be what makes them stand out. {cure}"
     if found.formula:
         return finding, f"Fit {pasteable(found.formula)}."
+    if cure := shape_remedy(about, GROSS_MISFIT):
+        return finding, f"The wrong shape may be what makes them stand out. {cure}"
     remedy = f"Look for recording errors, starting with row {found.farthest.row + 1}"
     listing = ': m.influence().filter(pl.col("studentized").abs() > 3)' * found.is_exact
     return finding, f"{remedy}{listing}. If the values are right, keep them."
@@ -45,9 +45,10 @@ def leverage(about: About, found: Leverage, verdict: str) -> Words:
         return " ".join(sentences) or "The model has no slope for a row to move.", None
     rows = _rows(shift.rows, len(shift.rows))
     before, after = _apart(shift.before, shift.after)
+    is_slope = any(shift.column in t.columns and t.numerics for t in about.fit.design.terms)
     term = about.name(about.fit.design.names[shift.column])
     sentences.append(
-        f"Without {rows} the {term} {'estimate' if term == 'Intercept' else 'slope'} goes from "
+        f"Without {rows} the {term} {'slope' if is_slope else 'estimate'} goes from "
         f"{before} to {after}, a move of {shift.errors:,.1f} standard errors."
     )
     if not found.alone:

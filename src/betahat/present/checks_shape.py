@@ -5,11 +5,14 @@ import math
 from betahat.analyse.checks.binned import Binned, Calibration
 from betahat.analyse.checks.collinearity import Collinearity
 from betahat.analyse.checks.curvature import Curve, Link, Misfit
-from betahat.analyse.checks.result import MINOR, NOT_DETECTED, PROBLEM
+from betahat.analyse.checks.result import NOT_DETECTED, PROBLEM
 from betahat.analyse.checks.skew import Skew
 from betahat.errors import listed
+from betahat.formula.syntax import Expression
 from betahat.present.checks_phrases import About, Words, literal, pasteable
 from betahat.present.numbers import number
+
+GROSS_MISFIT = 0.4
 
 
 def nonlinearity(about: About, curve: Curve, verdict: str) -> Words:
@@ -17,7 +20,7 @@ def nonlinearity(about: About, curve: Curve, verdict: str) -> Words:
         return "No curve or interaction shows in the residuals.", None
     names = [list(map(about.name, parts)) for parts in curve.culprits[:3]]
     curved = listed(each[0] for each in names if len(each) == 1)
-    clauses = [f"the slope for {each[0]} differs with {each[1]}" for each in names if each[1:]][:1]
+    clauses = [_interaction(about, *parts) for parts in curve.culprits[:3] if parts[1:]][:1]
     if curved:
         clauses.insert(len(names[0]) - 1, f"the residuals curve with {curved}")
     text = ", and ".join(clauses) or "the residuals curve with the fitted values"
@@ -66,9 +69,10 @@ def skew(about: About, found: Skew, verdict: str) -> Words:
 def collinearity(about: About, found: Collinearity, verdict: str) -> Words:
     name = about.name(found.term.label)
     finding = f"The highest variance inflation is {found.vif:,.1f}, for {name}."
-    if found.inflated or verdict == MINOR:
+    if found.partners:
+        partners = (about.name(t.label) if t else "the group means" for t in found.partners)
         finding = (
-            f"{name} goes with {listed(about.name(term.label) for term in found.partners)} "
+            f"{name} goes with {listed(partners)} "
             f"(VIF {found.vif:,.1f}): its error is {math.sqrt(found.vif):,.1f} times what it "
             "would be if they were unrelated. Predictions do not suffer."
         )
@@ -78,14 +82,16 @@ def collinearity(about: About, found: Collinearity, verdict: str) -> Words:
     if verdict != PROBLEM:
         return finding, None
     remedy = f"Fit {pasteable(found.formula)}" if found.formula else "Choose terms by m.select()"
-    together = literal([term.label for term in (found.term, *found.partners)])
+    together = literal([term.label for term in (found.term, *found.partners) if term])
     keep = f", or keep them all and test them together: m.test({together})"
-    return finding, f"{remedy}{keep * bool(found.inflated)}."
+    return finding, f"{remedy}{keep * (found.inflated and any(found.partners))}."
 
 
-def shape_remedy(about: About) -> str | None:
-    curves = (result.facts for result in about.results if isinstance(result.facts, Curve))
-    return next((_curve_remedy(curve) for curve in curves if curve.formula), None)
+def shape_remedy(about: About, least: float = 0) -> str | None:
+    """The cure for non-linearity, if that is at least this share of the residual spread."""
+    curve = about.result("nonlinearity").facts
+    applies = isinstance(curve, Curve) and curve.formula and curve.misfit.of_noise >= least
+    return _curve_remedy(curve) if applies else None
 
 
 def _misfit(about: About, misfit: Misfit) -> str:
@@ -100,3 +106,8 @@ def _curve_remedy(curve: Curve) -> str:
         return 'No square, log, spline or interaction helps. Look at m.plot("residuals").'
     again = "" if curve.cures else ", and check again: some of the curve remains"
     return f"Fit {pasteable(curve.formula)}{again}."
+
+
+def _interaction(about: About, first: Expression, second: Expression) -> str:
+    what = "the gap between levels of" if first.text in about.fit.design.levels else "the slope for"
+    return f"{what} {about.name(first)} differs with {about.name(second)}"

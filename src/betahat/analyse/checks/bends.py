@@ -1,9 +1,10 @@
 """The ways in which a model may miss the shape of the data, each as columns to add to it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,7 @@ def _spans_constant(design: Design) -> bool:
 
 
 def suspects(pilot: Pilot) -> list[Bend]:
-    """RESET's columns, the same with tails pulled in, then the curves and interactions most suspect."""
+    """RESET's columns, the same with tails pulled in, then the likeliest curves and pairs."""
     design = pilot.fit.design
     score, weight = working(pilot.fit, pilot.batch, pilot.found)
     weight = np.ones(len(score)) if weight is None else weight
@@ -80,17 +81,17 @@ def suspects(pilot: Pilot) -> list[Bend]:
     } | {node: partial(_read_levels, design, node) for node in pilot.factors}
     seen = {node: read(pilot.batch) for node, read in readers.items()}
     curved = [node for node in pilot.numerics if not _is_two_valued(seen[node][0])]
-    curved.sort(key=lambda node: -_curve_score(seen[node][0], score, weight))
-    pairs = _ranked_pairs(design, seen, score, weight)
+    if len(curved) > _CURVES:
+        curved.sort(key=lambda node: -_curve_score(seen[node][0], score, weight))
     bends = _of_fitted(pilot)
     for node in curved[:_CURVES]:
         # A long tail steers the line, so the line through the other rows is a suspect too.
         width = 3 if abs(skewness(seen[node][0])) > _LONG_TAIL else 2
         columns = partial(_curve, readers[node], width)
         bends.append(Bend((node,), columns, width, len(curved)))
-    for a, b in pairs[:_PAIRS]:
+    for a, b in _likeliest_pairs(design, seen, score, weight):
         columns = partial(_pair, readers[a], readers[b])
-        bends.append(Bend((a, b), columns, len(seen[a]) * len(seen[b]), len(pairs)))
+        bends.append(Bend((a, b), columns, len(seen[a]) * len(seen[b]), math.comb(len(seen), 2)))
     return bends
 
 
@@ -147,7 +148,7 @@ def _curve_score(values: Floats, score: Floats, weight: Floats) -> float:
     return float(along @ np.linalg.solve(gram, along))
 
 
-def _ranked_pairs(
+def _likeliest_pairs(
     design: Design, seen: dict[Expression, Floats], score: Floats, weight: Floats
 ) -> list[tuple[Expression, Expression]]:
     """Pairs that the model does not cross yet, by a quick score statistic for their product."""
@@ -160,14 +161,13 @@ def _ranked_pairs(
     excess -= np.dot(score, score) / weight.sum()
     starts = np.cumsum([0, *map(len, seen.values())])[:-1]
     scores = np.add.reduceat(np.add.reduceat(excess, starts), starts, axis=1)
-    crossed = {
-        frozenset(two) for term in design.formula.terms for two in combinations(term.names, 2)
-    }
+    terms = design.formula.terms
+    crossed = {frozenset(two) for term in terms for two in combinations(term.names, 2)}
     left, right = np.triu_indices(len(nodes), 1)
-    order = np.argsort(-scores[left, right], kind="stable")
-    return [
-        (nodes[i], nodes[j])
-        for i, j in zip(left[order].tolist(), right[order].tolist(), strict=True)
-        if nodes[i].names != nodes[j].names
-        and not (crossed and frozenset(nodes[i].names + nodes[j].names) in crossed)
-    ]
+    ranked = ((nodes[left[i]], nodes[right[i]]) for i in np.argsort(-scores[left, right]))
+    fresh = (
+        (a, b)
+        for a, b in ranked
+        if a.names != b.names and frozenset(a.names + b.names) not in crossed
+    )
+    return list(islice(fresh, _PAIRS))

@@ -23,9 +23,9 @@ _MOST_DROPPED = 25
 class Collinearity(NamedTuple):
     term: Term
     vif: float
-    partners: list[Term]
-    inflated: list[Term]
-    """Every term at or past the VIF that matters."""
+    partners: list[Term | None]
+    """`None` stands for the group means of correlated random effects."""
+    inflated: bool
     aliased: list[Term]
     """Terms with no estimate at all."""
     formula: Formula | None = None
@@ -46,14 +46,15 @@ def collinearity(fit: Fit) -> Result:
     precision = _precision(fit)
     blurred = _blurred(inflation, precision)
     worst = max(blurred or inflation, key=lambda place: round(inflation[place], 6))
+    highest = max(inflation.values())
+    partners = _partners(geometry, worst) if highest >= _NOTABLE else []
     facts = Collinearity(
         terms[worst],
         inflation[worst],
-        [terms[place] for place in _partners(geometry, worst)],
-        [terms[place] for place, vif in inflation.items() if vif >= _MATTERS],
+        [terms[place] if place >= 0 else None for place in partners],
+        bool(blurred),
         aliased,
     )
-    highest = max(inflation.values())
     if blurred or aliased:
         facts = facts._replace(formula=_thinned(fit, geometry, aliased, precision))
         return Result("collinearity", PROBLEM, facts, highest)

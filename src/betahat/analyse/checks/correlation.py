@@ -32,6 +32,7 @@ class WithinGroups(NamedTuple):
     name: str
     groups: int
     gap: Gap
+    """Clustered errors against classical ones."""
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,11 @@ def _within_groups(pilot: Pilot, name: str) -> Result:
     if groups < _FEWEST_GROUPS:
         return skipped(_CHECK, "few_groups")
     clustered = fit.errors if is_clustered else errors_as(fit, "clustered", name)
-    gap = widest_gap(pilot, errors_as(fit, "HC1"), clustered, only_larger=True)
+    excess = widest_gap(pilot, errors_as(fit, "HC1"), clustered, only_larger=True)
     df = (groups - 1) / 2  # Halved, for groups of unequal size and influence.
-    chance = min(float(special.chdtrc(df, df * gap.ratio**2)) * gap.compared, 1.0)
-    matters = gap.matters and not is_clustered
+    chance = min(float(special.chdtrc(df, df * excess.ratio**2)) * excess.compared, 1.0)
+    gap = widest_gap(
+        pilot, classical(fit.spec, fit.counts, fit.solution), clustered, only_larger=True
+    )
+    matters = not is_clustered and widest_gap(pilot, fit.errors, clustered).matters
     return Result(_CHECK, verdict(chance, matters), WithinGroups(name, groups, gap), None, chance)

@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.analyse.checks import formulas
 from betahat.analyse.checks.bends import working
-from betahat.analyse.checks.pilot import Pilot
+from betahat.analyse.checks.pilot import Pilot, few_of
 from betahat.analyse.checks.result import (
     MINOR,
     NOT_CHECKED,
@@ -71,7 +71,7 @@ class _Leaders:
 
     def take(self, at: Ints) -> "_Leaders":
         kept = self.pull[at], self.hat[at], self.studentized[at]
-        return _Leaders(self.batch.take(at), *kept, self.highest, self.alone)
+        return _Leaders(few_of(self.batch, at), *kept, self.highest, self.alone)
 
     def __add__(self, other: "_Leaders") -> "_Leaders":
         highest, alone = max(self.highest, other.highest), (self.alone + other.alone)[:_KEPT]
@@ -184,13 +184,13 @@ def _move(fit: Fit, leaders: _Leaders) -> Floats | None:
 
 def _without(fit: Fit, rows: Ints) -> Fit | None:
     """The fit on the other rows, where its coefficients compare with the present ones."""
-    if fit.spec.roles.freq or fit.design.formula.absorbed:
+    if fit.spec.roles.freq:
         return None
     try:
         other = estimate_bound(fit.spec, fit.design, fit.sample.where(partial(_apart, rows)), [])
     except BetahatError:
         return None
-    return other if (other.solution.estimated == fit.solution.estimated).all() else None
+    return other if np.array_equal(other.solution.estimated, fit.solution.estimated) else None
 
 
 def _apart(rows: Ints, batch: Batch) -> Mask:

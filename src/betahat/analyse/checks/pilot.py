@@ -25,6 +25,7 @@ from betahat.formula.terms import Formula
 PILOT_ROWS = 16_000
 _PILOT_CELLS = 4_000_000
 _COMMON_LEVEL = 20
+_MANY_LABELS = 5_000
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ class Pilot:
         def draw(batch: Batch) -> list[Batch]:
             copies, luck = roles.copies(batch), row_uniform(batch.row, -2)
             if copies is None:
-                return [batch.take(np.flatnonzero(luck < share))]
+                return [few_of(batch, np.flatnonzero(luck < share))]
             times = np.ceil(copies * share - luck).astype(np.intp)
-            return [batch.take(np.repeat(np.arange(len(batch)), times))]
+            return [few_of(batch, np.repeat(np.arange(len(batch)), times))]
 
         return cls(fit, joined(fit.sample.rows.sweep(draw)))
 
@@ -108,7 +109,7 @@ class Pilot:
     def refit(self, formula: Formula) -> Fit | None:
         """The fit of a remedy, from the very text that the user would paste; `None` if it fails."""
         spec, rows = self.fit.spec, self.fit.sample.rows
-        if not formula.absorbed:  # Groups must stay whole.
+        if not formula.absorbed and not spec.cre:  # Groups must stay whole.
             spec, rows = (
                 replace(spec, roles=replace(spec.roles, freq=None)),
                 rows.holding(self.batch),
@@ -118,6 +119,17 @@ class Pilot:
             return Regression(replace(spec, formula=pasted)).fit(rows)
         except BetahatError:
             return None
+
+
+def few_of(batch: Batch, rows: Ints) -> Batch:
+    """Some rows to keep, without the long lists of labels that only the others need."""
+    taken = batch.take(rows)
+    labels = dict(taken.labels)
+    for name, coded in labels.items():
+        if len(coded.labels) > max(len(rows), _MANY_LABELS):
+            used, codes = np.unique(coded.codes, return_inverse=True)
+            labels[name] = coded._replace(codes=codes, labels=coded.labels.gather(used))
+    return replace(taken, labels=labels)
 
 
 def cuts(values: Floats, bins: int) -> Floats:

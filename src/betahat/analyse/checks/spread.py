@@ -32,6 +32,7 @@ _CHECK = "unequal_variance"
 _BINS = 5
 _UNEVEN = 2.0
 _FEWEST_IN_BIN = 5
+_WIDEST_WEIGHTS = 30  # In powers of two.
 
 
 class Unevenness(NamedTuple):
@@ -46,6 +47,18 @@ class Unevenness(NamedTuple):
     def matters(self) -> bool:
         return self.chance < CONVINCING and self.ratio >= _UNEVEN
 
+    @property
+    def is_slight(self) -> bool:
+        return self.chance >= DETECTED or self.ratio < math.sqrt(_UNEVEN)
+
+
+class Weight(NamedTuple):
+    """One that evens the spread: x to the power `rate`, or 2 to `rate` times (x - `origin`)."""
+
+    name: str
+    rate: float
+    origin: float | None = None
+
 
 class Spread(NamedTuple):
     uneven: Unevenness
@@ -53,8 +66,7 @@ class Spread(NamedTuple):
     se: str = ""
     formula: Formula | None = None
     """With the outcome logged, if that evens the spread."""
-    weight: tuple[str, float] | None = None
-    """A variable, and the power of it that evens the spread as a weight."""
+    weight: Weight | None = None
 
 
 def probe(pilot: Pilot) -> Probe:
@@ -89,7 +101,7 @@ def _breusch_pagan(fit: Fit, squares: float, along: Floats, gram: Any) -> tuple[
 
 
 def _judge(pilot: Pilot, statistic: float, p_value: float) -> Result:
-    fit, uneven = pilot.fit, unevenness(pilot, pilot.found.pearson)
+    fit, uneven = pilot.fit, _unevenness(pilot, pilot.found.pearson)
     chance = min(p_value, uneven.chance)
     if chance >= DETECTED:
         return Result(_CHECK, verdict(chance, False), Spread(uneven), statistic, p_value)
@@ -98,7 +110,7 @@ def _judge(pilot: Pilot, statistic: float, p_value: float) -> Result:
     has_intervals = fit.spec.kind == "ols"
     matters = fit.spec.se == "classical" and (gap.matters or (has_intervals and uneven.matters))
     facts, overall = Spread(uneven, gap, se), verdict(chance, matters)
-    if has_intervals and (overall == PROBLEM or uneven.matters):
+    if has_intervals and (overall == PROBLEM or not uneven.is_slight):
         facts = facts._replace(formula=log_outcome(pilot, _is_even), weight=_weight(pilot, uneven))
     return Result(_CHECK, overall, facts, statistic, p_value)
 
@@ -113,7 +125,7 @@ def _robust(fit: Fit) -> tuple[str, Errors]:
         return "HC1", errors_as(fit, "HC1")
 
 
-def unevenness(pilot: Pilot, residual: Floats) -> Unevenness:
+def _unevenness(pilot: Pilot, residual: Floats) -> Unevenness:
     """Levene's test across fifths of each variable, which sees U shapes as well as funnels."""
     design, size = pilot.fit.design, np.abs(residual)
     groupings: dict[Expression | None, Ints] = {
@@ -148,18 +160,29 @@ def _levene(along: Expression | None, codes: Ints, counted: Floats) -> Unevennes
     return Unevenness(along, float(ratio), float(chance), float(between / within - df[0]))
 
 
-def _is_even(pilot: Pilot, residual: Floats | None = None) -> bool:
-    found = unevenness(pilot, pilot.found.pearson if residual is None else residual)
-    return found.chance >= DETECTED or found.ratio < math.sqrt(_UNEVEN)
+def _is_even(pilot: Pilot, weight: Floats | float = 1.0) -> bool:
+    return _unevenness(pilot, pilot.found.pearson * np.sqrt(weight)).is_slight
 
 
-def _weight(pilot: Pilot, uneven: Unevenness) -> tuple[str, float] | None:
-    node, residual = uneven.along, pilot.found.pearson
-    if pilot.fit.spec.roles.weights or not isinstance(node, Name) or not pilot.is_positive(node):
+def _weight(pilot: Pilot, uneven: Unevenness) -> Weight | None:
+    """From the slope of the log of the residuals' size, if weighting by it does even them."""
+    node, design, residual = uneven.along, pilot.fit.design, pilot.found.pearson
+    if (
+        pilot.fit.spec.roles.weights
+        or not isinstance(node, Name)
+        or design.kinds[node.name] != "number"
+    ):
         return None
-    logs, size = np.log(pilot.values(node)), np.abs(residual)
-    logs -= logs.mean()
-    power = round(-4 * (logs @ np.log(size + 0.01 * size.mean())) / (logs @ logs)) / 2
-    if 0 < abs(power) <= 8 and _is_even(pilot, residual * np.exp(logs * power / 2)):
-        return node.name, power
+    values, size = pilot.values(node), np.abs(residual)
+    log_weights = -2 * np.log2(size + 0.001 * size.mean())
+    power: list[tuple[Floats, float | None]] = []
+    if pilot.is_positive(node):
+        power.append((np.log2(values), None))
+    for series, origin in [*power, (values, design.extents[node.name].origin)]:
+        centred = series - series.mean()
+        slope = centred @ log_weights / (centred @ centred)
+        rate = round(2 * slope) / 2 if origin is None else float(f"{slope:.2g}")
+        is_sane = 0 < np.abs(rate * centred).max() < _WIDEST_WEIGHTS
+        if is_sane and _is_even(pilot, np.exp2(rate * centred)):
+            return Weight(node.name, rate, origin)
     return None
