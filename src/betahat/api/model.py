@@ -131,6 +131,24 @@ class Model(Printable):
         warn(notes)
         return pl.concat(predictions(rows, score, interval is not None))
 
+    def write_predictions(
+        self,
+        path: str | os.PathLike[str],
+        data: Any,
+        *,
+        keep: Sequence[str] = (),
+        client: Any = None,
+        **options: Any,
+    ) -> None:
+        """Stream `predict(data, **options)` to a CSV, Parquet or Excel file, or a folder of parts.
+
+        `keep` names columns to copy across. With a Dask `client`, the workers write the parts.
+        """
+        from betahat.api.scoring import write_predictions
+
+        names = [keep] if isinstance(keep, str) else keep
+        warn(write_predictions(self, path, open_table(data, client), keep=names, **options).notes)
+
     def test(self, hypotheses: Names) -> pl.DataFrame:
         """The Wald test of equations such as "Radio = 4*TV", or that a named term is zero."""
         from betahat.analyse.hypotheses import test_hypotheses

@@ -21,7 +21,8 @@ from betahat.errors import BetahatError, BetahatWarning
 
 USER_ERROR = 2
 _OPTION_IN_PYTHON = re.compile(
-    r"\b(sheet|header_row|separator|decimal|encoding|missing|weights|se|cluster|time|event|firth|cre)=(?!=)"
+    r"\b(sheet|header_row|separator|decimal|encoding|missing|weights|se|cluster|time|event|firth|cre"
+    r"|dates|enter|leave|folds|group|leave_out|keep)=(?!=)"
 )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from betahat.arrays import Floats, Ints
+from betahat.data.periods import period_days
 from betahat.errors import DataError
 
 Kind = Literal["number", "date", "boolean", "text", "category", "other"]
@@ -61,8 +62,10 @@ def as_numbers(column: pl.Series) -> Floats:
         raise _unusable(column)
     if kind in ("text", "category") and column.null_count() < len(column):
         dates = column.cast(pl.String).str.to_date("%Y-%m-%d", strict=False)
-        if dates.null_count() == column.null_count():
-            return as_numbers(dates)
+        if (
+            days := dates if dates.null_count() == column.null_count() else period_days(column)
+        ) is not None:
+            return as_numbers(days)
         text = column.drop_nulls().cast(pl.String)
         odd = text.filter(~looks_numeric(text))
         example = (odd if len(odd) else text)[0]

@@ -46,6 +46,8 @@ class Table(ABC):
     """Columns that come from a pandas index. They can be named, but `.` leaves them out."""
     origin: str | None = None
     """The path that the user gave, if any."""
+    read_options: Mapping[str, Any] = MappingProxyType({})
+    """The options of `bh.read` that the user gave."""
     client: Any = None
     """The Dask client whose workers read the parts, if any."""
 
@@ -64,6 +66,9 @@ class Table(ABC):
     @abstractmethod
     def verify(self) -> None:
         """Raise `DataError` if anything read so far has changed since."""
+
+    def expect(self, kinds: Mapping[str, Kind], levels: Mapping[str, pl.Series]) -> None:  # noqa: B027
+        """Before `prepare`: how a model has these columns, so that a file's are read alike."""
 
     def prepare(self, names: Collection[str]) -> list[Note]:
         """Get ready to serve these columns, and say what was assumed in reading them."""

@@ -16,7 +16,7 @@ from betahat.design.levels import Levels
 from betahat.design.outcome import Event, Scale, scale_of
 from betahat.design.rows import Rows
 from betahat.design.summaries import Extent
-from betahat.design.types import Kinds, Reading
+from betahat.design.types import Kinds, Reading, column_behind
 from betahat.errors import Note
 from betahat.formula.syntax import Expression
 from betahat.formula.terms import Formula
@@ -123,6 +123,13 @@ class Design:
         request = Request(
             {name: table.find(name, notes) for name in reading.numbers},
             {name: table.find(name, notes) for name in reading.labels},
+        )
+        found = {**request.numbers, **request.labels}
+        coded = [part for part in (*self.factors, self.formula.outcome) if part.text in self.levels]
+        levels = {column_behind(part): self.levels[part.text].values for part in coded}
+        table.expect(
+            {column: self.kinds[name] for name, column in found.items()},
+            {column: levels[name] for name, column in found.items() if name in levels},
         )
         notes += table.prepare(request.columns)
         return Rows(table, request).sized_for(len(self.dense_at))
