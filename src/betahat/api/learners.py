@@ -28,7 +28,7 @@ from betahat.design.sample import Counts, Roles, Sample
 from betahat.design.types import is_factor
 from betahat.engine.threads import single_threaded_blas
 from betahat.errors import BetahatError, DataError, Note, check_count, suggestion
-from betahat.estimate.learner import Learner, Trained, is_classifier, prepared
+from betahat.estimate.learner import Learner, Trained, is_classifier, name_of, prepared
 from betahat.estimate.neighbours import Knn, Neighbours
 from betahat.formula.terms import Formula
 from betahat.present.evaluation import flexible_page, neighbours_facts
@@ -197,7 +197,7 @@ class KnnModel(Flexible):
         from betahat.store.neighbours import encode_knn
 
         content = encode_knn(self._recipe, self._fit, self._counts, self.notes)
-        saving.write(content, path, self._data and self._data.rows.table.origin)
+        saving.write(content, path, self._data.rows.table.origin if self._data else None)
         text = f"{path} holds the training rows. Share it only with those who may see the data."
         warn([Note("holds_rows", text, warns=True)])
 
@@ -221,10 +221,7 @@ class LearnerModel(Flexible):
 
     @property
     def _kind(self) -> str:
-        inner = self._recipe.estimator
-        while hasattr(inner, "steps"):
-            inner = inner.steps[-1][1]
-        return type(inner).__name__
+        return name_of(self._recipe.estimator)
 
     def _page(self) -> Page:
         return self._summary([" ".join(repr(self.estimator).split())])

@@ -33,16 +33,16 @@ def rivals(model: Model, names: Sequence[str], rows: int | None = None) -> dict[
     found: dict[str, Flexible] = {}
     for name in dict.fromkeys(names):
         if name == "knn":
-            found[name] = rival = KnnModel._fitted(Knn(task), chosen, [])
+            found[name] = KnnModel._fitted(Knn(task), chosen, [])
         else:
             recipe = Learner(task, _estimator(name, task.binary))
-            found[name] = rival = LearnerModel._fitted(recipe, chosen, [])
+            found[name] = LearnerModel._fitted(recipe, chosen, [])
         if share < 1:
             text = (
                 f"To save time, {name} learns from a random sample of "
-                f"{counted(rival._counts.used, 'row')}, and all models are scored on those."
+                f"{counted(found[name]._counts.used, 'row')}, and all models are scored on those."
             )
-            rival.notes.append(Note("sampled", text))
+            found[name].notes.append(Note("sampled", text))
     return found
 
 

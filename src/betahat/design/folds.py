@@ -121,6 +121,8 @@ class Plan:
     group: str | None = None
     time: str | None = None
     seed: int = 0
+    is_inner: bool = False
+    """Whether the rows are a fold's own, which may have a single group or time: then shuffle."""
 
     @classmethod
     def suiting(cls, design: Design, roles: Roles) -> "Plan":
@@ -132,7 +134,9 @@ class Plan:
 
     def inner(self) -> "Plan":
         """The design for tuning inside a fold, with other draws than those that cut the fold."""
-        return replace(self, folds=min(self.folds or FOLDS, FOLDS), seed=self.seed + 1_000_003)
+        return replace(
+            self, folds=min(self.folds or FOLDS, FOLDS), seed=self.seed + 1_000_003, is_inner=True
+        )
 
     def reading(self, rows: Rows) -> Rows:
         """The rows with the column that the folds need."""
@@ -143,10 +147,11 @@ class Plan:
 
     def split(self, rows: Rows, design: Design) -> Folds:
         """Folds for `rows`, a sample that has been through `reading`. Events are stratified."""
-        if self.group:
-            return self._grouped(rows)
-        if self.time:
-            return self._forward(rows)
+        if key := self.group or self.time:
+            if folds := self._grouped(rows) if self.group else self._forward(rows):
+                return folds
+            if not self.is_inner:
+                raise DataError(f"Holding out by {key} needs it to have two values or more.")
         if self.folds is None:
             seen = rows.sweep(lambda batch: _Few(len(batch), (batch.row,), MAX_FOLDS))
             return EachRow(seen.count, seen.sorted())
@@ -171,27 +176,27 @@ class Plan:
             cuts.append(draws[np.cumsum(sizes)[:-1]])
         return Shuffled(count, self.seed, binary, tuple(cuts))
 
-    def _grouped(self, rows: Rows) -> Folds:
+    def _grouped(self, rows: Rows) -> Folds | None:
         def tally(batch: Batch) -> Tally:
             coded = batch.labels[_KEY]
             return Tally.of(coded.take(np.flatnonzero(coded.codes >= 0)))
 
         levels = rows.sweep(tally).levels()
         if len(levels) < 2:
-            raise DataError(f"Holding out by {self.group} needs it to have two values or more.")
+            return None
         count, places = min(self.folds or len(levels), len(levels)), np.arange(len(levels))
         if count < len(levels):
             places = np.argsort(row_uniform(places, self.seed)) % count
         return Grouped(count, levels, np.append(places, ALWAYS))
 
-    def _forward(self, rows: Rows) -> Folds:
+    def _forward(self, rows: Rows) -> Folds | None:
         def times(batch: Batch) -> tuple[Floats, None]:
             return batch.numbers[_KEY], None
 
         dated = rows.where(lambda batch: np.isfinite(batch.numbers[_KEY]))
         seen = dated.sweep(lambda batch: (len(batch), Extent.of(batch.numbers[_KEY])))
         if seen is None or seen[1].low == seen[1].high:
-            raise DataError(f"Validating forward in {self.time} needs two times or more.")
+            return None
         size, extent = seen
         if self.folds is None:
             tally = dated.sweep(lambda batch: Tally.of(as_labels(pl.Series(batch.numbers[_KEY]))))

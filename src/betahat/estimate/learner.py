@@ -20,6 +20,7 @@ from betahat.estimate.smearing import Smearing
 _SMEARING_FOLDS = 5
 # Held-out squared errors this many times the training ones show that those are too small to smear.
 _OVERFITTED = 1.5
+_WRAPPERS = {"CalibratedClassifierCV": "estimator", "TransformedTargetRegressor": "regressor"}
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,16 @@ def _blaming(estimator: Any, method: Callable[..., Any], *given: Any, **named: A
     try:
         return method(*given, **named)
     except (ValueError, TypeError) as error:
-        raise FitError(f"{type(estimator).__name__} failed: {error}") from error
+        raise FitError(f"{name_of(estimator)} failed: {error}") from error
+
+
+def name_of(estimator: Any) -> str:
+    """The class that does the learning, inside any pipeline or wrapper."""
+    name = type(estimator).__name__
+    if hasattr(estimator, "steps"):
+        return name_of(estimator.steps[-1][1])
+    inner = getattr(estimator, _WRAPPERS.get(name, ""), None)
+    return name if inner is None else name_of(inner)
 
 
 def is_classifier(estimator: Any) -> bool:
@@ -134,7 +144,7 @@ def prepared(estimator: Any, notes: list[Note]) -> Any:
     if not is_classifier(estimator) or hasattr(estimator, "predict_proba"):
         return estimator
     text = (
-        f"{type(estimator).__name__} gives no probabilities, so they come from a logistic curve "
+        f"{name_of(estimator)} gives no probabilities, so they come from a logistic curve "
         "fitted to its held-out scores."
     )
     notes.append(Note("calibrated", text))

@@ -160,15 +160,20 @@ def _tuned(design: Design, sample: Sample, plan: Plan) -> Tuning:
     points, which = distinct(features(design, batch))
     is_scored = (own >= 0) & (row_uniform(batch.row, -2) * np.sum(own >= 0) < TUNING_ROWS)
     ks = candidates(max(np.dot(sums[0], folds.trains(own, f)) for f in range(folds.count)))
+
+    def squared_errors(fold: int) -> Floats:
+        if not len(held := np.flatnonzero(is_scored & (own == fold))):
+            return np.zeros(len(ks))
+        trained = sum_by(which, sums * folds.trains(own, fold), len(points))
+        present = trained[0] > 0
+        cloud = Cloud(points[present], trained[:, present], measured(design))
+        _, weight, total = sums[:, held]
+        misses = cloud.means(points[which[held]], ks) - (total / weight)[:, None]
+        return np.dot(weight, misses**2)
+
     errors = np.zeros(len(ks))
     with progress.task("Choosing k", folds.count, "folds") as advance:
-        for fold in range(folds.count):
-            if len(held := np.flatnonzero(is_scored & (own == fold))):
-                trained = sum_by(which, sums * folds.trains(own, fold), len(points))
-                present = trained[0] > 0
-                cloud = Cloud(points[present], trained[:, present], measured(design))
-                _, weight, total = sums[:, held]
-                misses = cloud.means(points[which[held]], ks) - (total / weight)[:, None]
-                errors += np.dot(weight, misses**2)
+        for found in threads.in_order(partial(squared_errors, f) for f in range(folds.count)):
+            errors += found
             advance()
     return Tuning(ks, errors / sums[1, is_scored].sum(), plan, folds.count, int(is_scored.sum()))

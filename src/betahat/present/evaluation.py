@@ -90,8 +90,8 @@ def evaluation_page(validation: Validation, titles: Mapping[str, str]) -> Page:
         sections.append([heading] * (len(held_out) > 1) + verdicts(table.filter(design=design)))
     if validation.by_subgroup is not None:
         sections += _subgroups(validation.by_subgroup)
-    legend = [f"{name}: {_clipped(title)}" for name, title in titles.items()]
-    sections += [[*legend, "mean: the mean of the training rows"], _noted(validation.notes)]
+    legend = [f"{name} = {_clipped(title)}" for name, title in titles.items()]
+    sections += [[*legend, "mean = the mean of the training rows"], _noted(validation.notes)]
     title = f"Predicting whether {outcome} is {event.name}" if event else f"Predicting {outcome}"
     return Page(title, subtitle, sections)
 

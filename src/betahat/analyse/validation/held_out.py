@@ -12,13 +12,14 @@ from betahat.data.batch import Batch
 from betahat.design.folds import MAX_FOLDS, NOWHERE, EachRow, Folds, Plan, rows_by_fold
 from betahat.design.rows import Rows
 from betahat.design.sample import Roles
+from betahat.design.summaries import Moments
 from betahat.engine import progress
 from betahat.errors import BetahatError, DataError
+from betahat.estimate.absorbed.fit import AbsorbedFit
 from betahat.estimate.fit import Fit
 from betahat.estimate.protocols import Predictor, Recipe
 from betahat.estimate.regression import Regression
 from betahat.linalg.block import product
-from betahat.linalg.groups import sum_by
 
 Forecast = Callable[[Batch, Ints], Floats]
 """From held-out rows and their folds to predictions; NaN where there is none."""
@@ -30,18 +31,28 @@ def as_fitted(predictor: Predictor) -> Forecast:
     return lambda batch, _: predictor.expected(batch)
 
 
-def _can_update(contender: Contender) -> bool:
+def _is_fixed_regression(contender: Contender) -> bool:
+    """Whether any training rows would give the model the same columns, in effect."""
     fit = contender.predictor
-    if type(contender.recipe) is not Regression or type(fit) is not Fit or fit.spec.firth:
+    if type(contender.recipe) is not Regression or not isinstance(fit, Fit):
         return False
-    is_plain = fit.spec.cre is None and fit.solution.separation is None
-    return is_plain and fit.solution.span.rank > 0 and spans_alike(fit.design)
+    return not fit.spec.firth and fit.solution.separation is None and spans_alike(fit.design)
+
+
+def _can_update(contender: Contender, plan: Plan) -> bool:
+    fit = contender.predictor
+    if type(fit) is not Fit or not _is_fixed_regression(contender):
+        return False
+    # A group's means come from its own predictors, so they stay put if the group stays whole.
+    return fit.spec.cre in (None, plan.group) and fit.solution.span.rank > 0
 
 
 def _has_closed_form(contender: Contender, folds: Folds) -> bool:
     fit = contender.predictor
-    is_linear = isinstance(fit, Fit) and fit.spec.is_least_squares and fit.smearing is None
-    return isinstance(folds, EachRow) and is_linear and _can_update(contender)
+    if not (isinstance(folds, EachRow) and isinstance(fit, Fit) and fit.spec.is_least_squares):
+        return False
+    has_leverage = not isinstance(fit, AbsorbedFit) or fit.is_exact
+    return has_leverage and not (fit.smearing or fit.spec.cre) and _is_fixed_regression(contender)
 
 
 def check_affordable(contender: Contender, folds: Folds) -> None:
@@ -65,7 +76,7 @@ def held_out(
             return refit.remembered(rows)
         if _has_closed_form(contender, folds):
             return _without_each_row(fit)
-        if not _can_update(contender):
+        if not _can_update(contender, plan):
             return refit.by_fold(rows, list(range(folds.count)), None)
         update = updated(fit, rows, folds, advance)
         return refit.by_fold(rows, update.unsettled, update) if update.unsettled else update
@@ -108,9 +119,12 @@ class _Refitter:
             if fold >= 0:
                 training = rows.holding(afresh(batch).where(self.folds.trains(own, fold)))
                 if fit := self._fitted(training):
-                    held = rows.holding(batch.take(at))
-                    found[at] = np.concatenate(held.sweep(lambda b, fit=fit: [fit.expected(b)]))
+                    found[at] = _expected(fit, rows.holding(batch.take(at)))
         return lambda batch, _: found[np.searchsorted(numbers, batch.row)]
+
+
+def _expected(predictor: Predictor, rows: Rows) -> Floats:
+    return np.concatenate(rows.sweep(lambda batch: [predictor.expected(batch)]))
 
 
 def _without_each_row(fit: Fit) -> Forecast:
@@ -125,29 +139,31 @@ def _without_each_row(fit: Fit) -> Forecast:
     return forecast
 
 
-def training_mean(rows: Rows, folds: Folds, outcome: Outcome, roles: Roles) -> Forecast:
-    """The baseline. With `Whole` folds it is the mean of all the rows."""
-    slots = 1 if isinstance(folds, EachRow) else folds.count
-
-    def measure(batch: Batch) -> Floats:
-        series = product(np.array([np.ones(len(batch)), outcome(batch)]), roles.weight(batch))
-        own = np.minimum(folds.of(batch), slots - 1)
-        return sum_by(own - NOWHERE, series, slots - NOWHERE)
-
-    if (found := rows.sweep(measure)) is None:
+def overall_mean(rows: Rows, outcome: Outcome, roles: Roles) -> Moments:
+    moments: Moments | None = rows.sweep(lambda b: Moments.of(outcome(b), roles.weight(b)))
+    if moments is None:
         raise DataError("The models have no row in common, so they cannot be compared.")
-    sums = found[:, 1:]
-    whole = sums.sum(axis=1, keepdims=True)
+    return moments
+
+
+def training_mean(rows: Rows, folds: Folds, outcome: Outcome, roles: Roles) -> Forecast:
+    """The baseline."""
     if isinstance(folds, EachRow):
+        whole = overall_mean(rows, outcome, roles)
 
         def without_itself(batch: Batch, _: Ints) -> Floats:
             own = product(np.ones(len(batch)), roles.precision(batch))
-            return (whole[1] - own * outcome(batch)) / (whole[0] - own)
+            return whole.mean - own * (outcome(batch) - whole.mean) / (whole.weight - own)
 
         return without_itself
-    if folds.count == 1 and not folds.forward:
-        weight, total = whole
-    else:
-        weight, total = sums.cumsum(axis=1)[:, :-1] if folds.forward else whole - sums[:, 1:]
+
+    def measure(batch: Batch) -> Floats:
+        slots, weight = folds.of(batch) - NOWHERE, roles.weight(batch)
+        series = (weight, product(outcome(batch), weight))
+        return np.array([np.bincount(slots, each, folds.count - NOWHERE) for each in series])
+
+    sums = rows.sweep(measure)[:, 1:]  # The rows that always train, then each fold.
+    running = sums.cumsum(axis=1)
+    weight, total = running[:, :-1] if folds.forward else running[:, -1:] - sums[:, 1:]
     means = total / np.where(weight > 0, weight, np.nan)
     return lambda _, own: means.take(own)

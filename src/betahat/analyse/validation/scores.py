@@ -24,6 +24,7 @@ from betahat.linalg.groups import GroupSums
 
 BEST, UNCLEAR, WORSE = "best", "no clear difference", "worse"
 LEAST_PROBABILITY = 1e-15
+_GAP_COLUMNS = ("gap", "gap_std_error", "gap_low", "gap_high")
 
 
 class _Sums(NamedTuple):
@@ -74,8 +75,8 @@ def scores(trial: Trial, names: Sequence[str], by: Any = None) -> Scores:
     codes = sorted(sums)
     columns: dict[str, list[Any]] = defaultdict(list)
     for code in codes:
-        found = _columns(sums[code], judge, areas.get(code), trial.design != IN_SAMPLE)
-        for name, values in found.items():
+        own = _columns(sums[code], judge, areas.get(code), trial.design != IN_SAMPLE)
+        for name, values in own.items():
             columns[name] += list(values)
     ours = [
         pl.Series("model", list(names) * len(codes)),
@@ -120,7 +121,7 @@ def _sums(judge: Judge, batch: Batch, losses: Floats) -> _Sums:
     each = product(np.vstack([ones, losses[0]]), roles.precision(batch))
     spread: Floats | GroupSums
     if judge.units:
-        spread = GroupSums.of(judge.units.of(batch), each * copies, judge.units.count)
+        spread = GroupSums.of(judge.units.of(batch), each * copies, judge.units.size)
     else:
         spread = np.dot(each * copies, each.T)
     totals = np.dot(losses.reshape(-1, len(batch)), weight).reshape(len(losses), -1)
@@ -163,7 +164,7 @@ def _columns(sums: _Sums, judge: Judge, area: Floats | None, ranks: bool) -> dic
         r2 = 1 - means[0] / means[0, -1] if means[0, -1] else absent
         columns = {"rmse": score, "mae": means[1], "r2": r2}
     if not ranks:
-        return columns | {"gap": absent, "gap_std_error": absent, "verdict": [None] * len(score)}
+        return columns | dict.fromkeys(_GAP_COLUMNS, absent) | {"verdict": [None] * len(score)}
     return columns | _gaps(sums, score, slope)
 
 
@@ -175,13 +176,16 @@ def _gaps(sums: _Sums, score: Floats, slope: Floats) -> dict[str, Any]:
     else:
         products, units = sums.spread, sums.size
     best = int(score.argmin())
-    gap, error, margin = score - score[best], np.full(len(score), np.nan), np.inf
+    gap = score - score[best]
+    error = margin = np.full(len(score), np.nan)
     if units > 1:
         influence = np.column_stack([-sums.losses[0] / sums.weight * slope, np.diag(slope)])
         paired = (influence - influence[best]) / sums.weight
         variance = np.einsum("ij,jk,ik->i", paired, products, paired) * units / (units - 1)
         error = np.sqrt(variance.clip(0))
-        margin = critical_value(units - 1, 0.95) * error + 1e-7 * score[-1]  # and rounding
-    verdict = np.where(gap > margin, WORSE, UNCLEAR).tolist()
+        margin = critical_value(units - 1, 0.95) * error
+    rounding = 1e-7 * score[-1]
+    verdict = np.where(gap > margin + rounding, WORSE, UNCLEAR).tolist()
     verdict[best] = BEST
-    return {"gap": gap, "gap_std_error": error, "verdict": verdict}
+    gaps = gap, error, gap - margin, gap + margin
+    return dict(zip(_GAP_COLUMNS, gaps, strict=True)) | {"verdict": verdict}

@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.analyse.validation.contest import Outcome, afresh
 from betahat.analyse.validation.held_out import Forecast
-from betahat.arrays import Floats, Ints
+from betahat.arrays import Floats, Ints, Mask
 from betahat.data.batch import Batch
 from betahat.design.folds import Folds
 from betahat.design.rows import Rows
@@ -36,7 +36,7 @@ class Units(NamedTuple):
     """Sets of rows whose errors may go together, and so count once in a standard error."""
 
     of: Callable[[Batch], Ints]
-    count: int
+    size: int
 
 
 class Predicted(NamedTuple):
@@ -60,14 +60,16 @@ class Judge:
     def predicted(self, batch: Batch) -> tuple[Predicted, Ints]:
         """The held-out rows that all models predict, and how many each model could not."""
         folds = np.array([each.folds.of(batch) for each in self.rounds])
-        if not (is_held := (folds >= 0).all(axis=0)).all():
+        is_held: Mask = folds[0] >= 0
+        if not is_held.all():
             batch, folds = batch.where(is_held), folds[:, is_held]
         values = np.empty((len(folds), len(self.rounds[0].forecasts), len(batch)))
         if len(batch):
             for into, own, each in zip(values, folds, self.rounds, strict=True):
                 into[:] = [forecast(afresh(batch), own) for forecast in each.forecasts]
         by_model = np.isfinite(values).all(axis=0)
-        if not (by_all := by_model.all(axis=0)).all():
+        by_all: Mask = np.logical_and.reduce(by_model)
+        if not by_all.all():
             batch, folds, values = batch.where(by_all), folds[:, by_all], values[..., by_all]
         return Predicted(batch, self.outcome(batch), folds, values), np.sum(~by_model, axis=1)
 

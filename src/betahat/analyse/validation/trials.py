@@ -7,7 +7,13 @@ import numpy as np
 
 from betahat.analyse.groups import grouped
 from betahat.analyse.validation.contest import Contest
-from betahat.analyse.validation.held_out import as_fitted, check_affordable, held_out, training_mean
+from betahat.analyse.validation.held_out import (
+    as_fitted,
+    check_affordable,
+    held_out,
+    overall_mean,
+    training_mean,
+)
 from betahat.analyse.validation.trial import (
     CROSS_VALIDATED,
     EXTERNAL,
@@ -31,8 +37,9 @@ Failures = dict[str, list[BetahatError]]
 
 def in_sample(contest: Contest) -> Trial:
     rows = contest.shared(Rows(contest.table))
-    mean = training_mean(rows, Whole(), contest.outcome, contest.roles)
-    forecasts = [*(as_fitted(each.predictor) for each in contest.contenders), mean]
+    mean = overall_mean(rows, contest.outcome, contest.roles).mean
+    forecasts = [as_fitted(each.predictor) for each in contest.contenders]
+    forecasts.append(lambda batch, _: np.full(len(batch), mean))
     return Trial(
         IN_SAMPLE, rows, Judge(contest.outcome, contest.roles, [Round(Whole(), forecasts)])
     )

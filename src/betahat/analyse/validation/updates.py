@@ -153,7 +153,8 @@ def _rows_of(block: Block, at: Ints) -> Block:
 def _first_steps(fit: Fit, rows: Rows, folds: Folds, step: int) -> Iterator[_Step | None]:
     """In coordinates where the whole sample's information is the identity and its score zero."""
     span = fit.solution.span
-    whitener, shares = span.whitener, {}
+    whitener = span.whitener
+    shares: dict[int, _Share] = {}
 
     def whitened(fold: int) -> Floats:
         """Information, bordered by the score and the count of observations."""
@@ -217,7 +218,7 @@ def _settled(fit: Fit, rows: Rows, folds: Folds, steps: dict[int, _Step]) -> dic
                 continue
             whitened = score @ steps[fold].whitener
             beta = beta + span.from_rebased(steps[fold].whitener @ whitened)
-            stride = np.linalg.norm(whitened)
+            stride = float(np.linalg.norm(whitened))
             if stride < _SETTLED_INDEX * np.sqrt(steps[fold].weight):
                 settled[fold] = beta
             elif stride < strides[fold] / 2:

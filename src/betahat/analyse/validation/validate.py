@@ -12,7 +12,7 @@ from betahat.analyse.validation.trial import CROSS_VALIDATED, Trial
 from betahat.data.table import Table
 from betahat.design.folds import NOWHERE, Plan, by_level
 from betahat.design.resolve import column, columns
-from betahat.errors import DataError, Note, counted, listed
+from betahat.errors import BetahatError, DataError, Note, counted, listed
 from betahat.estimate.fit import Fit
 
 
@@ -104,15 +104,20 @@ def _first_that_works(
     contest: Contest, plans: list[Plan], request: Request, by: Sequence[str], notes: list[Note]
 ) -> tuple[Plan, Trial, Scores]:
     for plan in plans:
-        repeats = 1 if plan.time else request.repeats
-        trial, failures = trials.cross_validated(contest, plan, repeats, request.sets_folds, by)
+        if plan.time and request.repeats > 1:
+            raise BetahatError(
+                f"The folds follow the model's time, {plan.time}, so repeats would change nothing."
+            )
+        trial, failures = trials.cross_validated(
+            contest, plan, request.repeats, request.sets_folds, by
+        )
         found = scores(trial, contest.names)
         if found.table is not None:
             notes += _fold_notes(plan, trial, failures)
             notes += _unpredicted_notes(contest, found, "held-out")
             return plan, trial, found
         reason = _why_nothing(contest, plan, found, failures)
-        text = f"Holding out by {plan.group or plan.time} was given up. {reason}"
+        text = f"Rows could not be held out by {plan.group or plan.time}. {reason}"
         notes.append(Note("design_given_up", text, warns=True))
     raise DataError(f"No held-out row could be scored. {reason}")
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from betahat.analyse.pictures.points import POINTS
 from betahat.analyse.validation.predictions import drawn_predictions, probability_bins
+from betahat.analyse.validation.scores import BEST
 from betahat.analyse.validation.validate import Validation
 from betahat.errors import BetahatError, check_choice
 from betahat.present.evaluation import SCORE_TITLES, design_phrase, ranking_score
@@ -44,15 +45,20 @@ def evaluation_panels(validation: Validation, kind: str) -> list[Panel]:
 
 
 def scores_panel(validation: Validation) -> Panel:
-    table, outcome = validation.overall, validation.contest.outcome
+    table, design = validation.overall, validation.trials[-1].design
     score = ranking_score(table)
-    marks = table.select("model", score, "design").iter_rows()
+    best = table.filter(design=design, verdict=BEST)[score].item()
+    has_bar = (pl.col("design") == design) & (pl.col("verdict") != BEST)
+    bars = (pl.when(has_bar).then(best + pl.col(end)).alias(end) for end in ("gap_low", "gap_high"))
     return intervals(
-        [Interval(name, value, series=design) for name, value, design in marks],
-        title=f"Error in predicting {outcome.name}",
+        [Interval(*row) for row in table.select("model", score, *bars, "design").iter_rows()],
+        title=f"Error in predicting {validation.contest.outcome.name}",
         x_label=f"{SCORE_TITLES[score]} (lower is better)",
-        note=f"Held out: {design_phrase(validation)}.",
-        reference=None,
+        note=(
+            f"Held out: {design_phrase(validation)}. Bars: 95% for the gap to the best; hollow "
+            "where there is no clear difference."
+        ),
+        reference=best,
     )
 
 
