@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from betahat.arrays import Floats
+from betahat.arrays import Floats, Ints
 from betahat.linalg.block import product
 
 PROBABILITY_EDGES: Floats = special.expit(np.linspace(-14, 14, 2_801))
+_CELLS = 8_192
 
 
 def edges_among(values: Floats, most: int) -> Floats:
@@ -20,6 +21,22 @@ def edges_among(values: Floats, most: int) -> Floats:
         even = np.searchsorted(steps, np.linspace(0, len(values), most + 1)[1:-1])
         steps = steps[np.unique(even.clip(max=len(steps) - 1))]
     return (values[steps] + values[steps + 1]) / 2
+
+
+def bin_of(edges: Floats, x: Floats) -> Ints:
+    """`np.searchsorted`, several times faster: only values in a cell with an edge are searched."""
+    if len(edges) < 8 or len(x) < _CELLS // 4:
+        return np.searchsorted(edges, x)
+    scale = (_CELLS - 1) / (edges[-1] - edges[0])
+
+    def cells(values: Floats) -> Ints:
+        return np.fmax(np.fmin((values - edges[0]) * scale + 1, _CELLS + 1), 0).astype(np.intp)
+
+    held = np.bincount(cells(edges), minlength=_CELLS + 2)
+    places = np.where(held, -1, np.cumsum(held)).take(cells(x))
+    unsure = np.flatnonzero(places < 0)
+    places[unsure] = np.searchsorted(edges, x[unsure])
+    return places
 
 
 class Bins(NamedTuple):
@@ -45,7 +62,7 @@ class Bins(NamedTuple):
     ) -> "Bins":
         """Rows in which x or y is undefined are skipped."""
         count = len(edges) + 1
-        places = np.searchsorted(edges, x)
+        places = bin_of(edges, x)
         places[~np.isfinite(x + y)] = count
 
         def sums(values: Floats | None) -> Floats:

@@ -1,4 +1,4 @@
-"""One pass for any number of scatter plots. Points are a draw; bins and marks come from all rows."""
+"""One pass for several scatter plots. Points are a draw; bins and marks come from all rows."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from betahat.analyse.pictures.bins import Bins, edges_among
-from betahat.analyse.pictures.points import Notable
+from betahat.analyse.pictures.points import NONE_NOTABLE, Notable
 from betahat.arrays import Floats, Ints
 from betahat.data.batch import Batch
 from betahat.design.rows import Rows
@@ -67,7 +67,7 @@ def clouds(
 
 def _summed(pairs: Pairs, edges: Floats | None, batch: Batch, roles: Roles) -> tuple[Notable, Bins]:
     x, y, score = pairs[:3]
-    notable = Notable.of(x[:0] if score is None else score, batch.row, x, y)
+    notable = NONE_NOTABLE if score is None else Notable.of(score, batch.row, x, y)
     if edges is None:
         return notable, Bins(*np.zeros((5, 0)))
     copies = roles.copies(batch)

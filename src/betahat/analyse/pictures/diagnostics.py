@@ -21,8 +21,8 @@ from betahat.linalg.block import Block
 
 Leverage = Callable[[Batch, Block, Floats], Floats]
 
-# Narrow near zero, and wide enough in the tails that the most extreme rows have a bin each.
-_QQ_EDGES = np.sinh(np.linspace(-7, 7, 1_024))
+# For asinh(z): bins are narrow near zero, yet reach far enough for the wildest rows.
+_QQ_EDGES = np.linspace(-9, 9, 1_024)
 _SEED = 90_431
 
 
@@ -83,10 +83,10 @@ class _Plots:
         fit = self.fit
         z = self.found.pearson / residual_scale(fit) if fit.spec.kind == "ols" else self._quantile()
         bins = POINTS if fit.counts.used <= POINTS else _QQ_EDGES
-        return Pairs(z, z, np.abs(z), bins, weighted=False)
+        return Pairs(np.arcsinh(z), z, np.abs(z), bins, weighted=False)
 
     def _quantile(self) -> Floats:
-        """Dunn and Smyth's randomised quantile residuals, which are normal if the model is right."""
+        """Dunn and Smyth's randomised quantile residuals: normal if the model is right."""
         y, mean = self.fit.design.outcome(self.batch), self.found.fitted
         if self.fit.spec.is_binary:
             none = 1 - np.clip(mean, 0, 1)
@@ -107,7 +107,7 @@ class _Plots:
         return Pairs(*self._influence)
 
     def remote(self) -> Pairs:
-        """The rows of highest leverage. At 1 there is no studentised residual, so it counts as 0."""
+        """The rows of highest leverage. At 1 there is no studentised residual: 0 stands in."""
         hat, studentized, _ = self._influence
         return Pairs(hat, np.where(np.isnan(studentized), 0, studentized), hat)
 
@@ -125,4 +125,4 @@ def normal_scores(bins: Bins) -> tuple[Floats, Floats, Floats, Floats]:
     size = bins.size.sum()
     rank = np.cumsum(bins.size) - (bins.size - 1) / 2
     low, high = special.ndtri(special.betaincinv(rank, size + 1 - rank, [[0.025], [0.975]]))
-    return special.ndtri((rank - 0.5) / size), bins.means[0], low, high
+    return special.ndtri((rank - 0.5) / size), bins.means[1], low, high

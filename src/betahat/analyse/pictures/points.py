@@ -35,13 +35,16 @@ class Notable:
     @classmethod
     def of(cls, score: Floats, row: Ints, x: Floats, y: Floats) -> "Notable":
         """Only rows with a score above zero and a place in the plot count."""
-        top = np.flatnonzero(score > 0)
-        top = top[np.isfinite(x[top] + y[top])]
-        if len(top) > NOTABLE:
-            top = top[score[top] >= np.partition(score[top], -NOTABLE)[-NOTABLE]]
-        top = top[np.argsort(-score[top], kind="stable")[:NOTABLE]]
+        left = np.fmax(score + 0 * (x + y), 0)  # NaN anywhere gives 0.
+        top: list[np.intp] = []
+        while len(top) < NOTABLE and len(left) and left[best := left.argmax()]:
+            top.append(best)
+            left[best] = 0
         return cls(score[top], row[top], x[top], y[top])
 
     def __add__(self, other: "Notable") -> "Notable":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Notable.of(*map(np.concatenate, pairs))
+
+
+NONE_NOTABLE = Notable(np.zeros(0), np.zeros(0, np.intp), np.zeros(0), np.zeros(0))

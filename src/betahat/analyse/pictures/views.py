@@ -89,9 +89,9 @@ def _partner(design: Design, name: str, taken: list[str]) -> str | None:
 
 
 def _unrepeated(design: Design, axes: list[Along], splits: bool) -> list[Along]:
-    """A factor that already splits another variable's plot needs none of its own."""
-    kept = list(axes)
-    for axis in reversed(axes):
+    """A constant needs no plot, nor does a factor that already splits another variable's."""
+    kept = [axis for axis in axes if len(axis.values) != 1] or axes
+    for axis in kept[::-1]:
         if splits and axis.values and axis.name in (_partner(design, k.name, []) for k in kept):
             kept.remove(axis)
     return kept[:MOST_VIEWS]

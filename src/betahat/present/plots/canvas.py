@@ -14,7 +14,7 @@ from matplotlib.gridspec import GridSpecBase, SubplotSpec
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Transform, offset_copy
+from matplotlib.transforms import Bbox, Transform, offset_copy
 
 from betahat.errors import BetahatError, counted
 from betahat.present.plots.lettering import set_plainly, wrapped
@@ -100,7 +100,7 @@ def _given_axes(ax: Any, count: int) -> list[Axes]:
             f"This plot has {counted(count, 'panel')}, but ax holds {len(axes)}. Give one Axes "
             "for each panel, or leave ax out."
         )
-    gaps = {} if first.figure.get_constrained_layout() else {"wspace": 0.4, "hspace": 0.9}
+    gaps = {} if first.figure.get_constrained_layout() else {"wspace": 0.4, "hspace": 0.55}
     places = _places(space.subgridspec(*_shape(count), **gaps), count)
     first.set_subplotspec(places[0])
     return [first, *(first.figure.add_subplot(place) for place in places[1:])]
@@ -108,23 +108,35 @@ def _given_axes(ax: Any, count: int) -> list[Axes]:
 
 def render(panel: Panel, ax: Axes) -> None:
     _dress(ax)
-    before = set(ax.get_children())
+    before, root = set(ax.get_children()), ax.get_figure(root=True)
+    assert root is not None
     panel.draw(ax)
     added = [artist for artist in ax.get_children() if artist not in before]
-    texts = [artist for artist in added if isinstance(artist, Text)]
-    texts += [ax.set_xlabel(wrapped(panel.x_label, 46)), ax.set_ylabel(wrapped(panel.y_label, 32))]
     # Names down the side push the axes right, so the heading starts where the names do.
     indent = _widest(ax.get_yticklabels()) + 4 if panel.lines else 0
-    room = ax.figure.bbox.width / ax.figure.dpi * 72 / _across(ax) - (10 if panel.lines else 55)
-    corner = offset_copy(ax.transAxes, ax.get_figure(root=True), x=-indent, units="points")
-    above = _legend(ax, added, corner, room, texts)
-    title = ax.set_title(wrapped(panel.title, int(room / 6.3)), loc="left", size=11, y=1)
-    title.set_transform(offset_copy(corner, ax.get_figure(root=True), y=above + 7, units="points"))
-    if panel.note:
-        note = wrapped(panel.note, int(room / 4.5), 4)
-        under = {"xycoords": ("axes fraction", ax.xaxis.label), "textcoords": "offset points"}
-        texts.append(ax.annotate(note, (0, 0), (-indent, -5), **under, va="top", c=GREY, size=8))  # type: ignore[arg-type]
-    set_plainly([*texts, title])
+    room = max(ax.figure.bbox.width / root.dpi * 72 / _across(ax) - (20 if indent else 60), 90)
+    corner = offset_copy(ax.transAxes, root, x=-indent, units="points")
+    above = _legend(ax, added, corner, room)
+    title = ax.set_title(wrapped(panel.title, int(room / 6.2)), loc="left", size=11, y=1)
+    title.set_transform(offset_copy(corner, root, y=above + 7, units="points"))
+    note = wrapped(panel.note, int(room / 4.4), 6)
+    if note:
+        under: Any = {"xycoords": ("axes fraction", ax.xaxis.label), "textcoords": "offset points"}
+        added.append(ax.annotate(note, (0, 0), (-indent, -5), **under, va="top", c=GREY, size=8))
+    labels = ax.set_xlabel(wrapped(panel.x_label, 46)), ax.set_ylabel(wrapped(panel.y_label, 32))
+    set_plainly([title, *labels, *(artist for artist in added if isinstance(artist, Text))])
+    if root.get_layout_engine() is None:
+        below = 10 * len(note.splitlines()) + 5 * bool(note)
+        _shrink(ax, [[max(indent - 35, 0), below], [-30 * bool(indent), -above]])
+
+
+def _shrink(ax: Axes, points: list[list[float]]) -> None:
+    """Move the corners in, since nothing else will make room for the names, note and legend."""
+    box = ax.get_position()
+    most = 0.35 * np.array(box.size)
+    moves = np.array(points) * ax.figure.dpi / 72 / ax.figure.bbox.size
+    ax.set_position(Bbox(box.get_points() + np.clip(moves, -most, most)))
+    ax.set_in_layout(True)  # so that tight_layout() can still take over
 
 
 def _across(ax: Axes) -> float:
@@ -159,7 +171,7 @@ def _widest(texts: Sequence[Text]) -> float:
     )
 
 
-def _legend(ax: Axes, added: list[Any], corner: Transform, room: float, texts: list[Text]) -> float:
+def _legend(ax: Axes, added: list[Any], corner: Transform, room: float) -> float:
     """Above the axes, where it hides nothing. Gives its height in points."""
     marks = [mark for mark in added if mark.get_label() and mark.get_label()[:6] != "_child"]
     if not marks:
@@ -176,5 +188,5 @@ def _legend(ax: Axes, added: list[Any], corner: Transform, room: float, texts: l
         marks, names, loc="lower left", bbox_to_anchor=(0, 1.015), bbox_transform=corner,
         ncols=columns, frameon=False, fontsize=SMALL, handlelength=1.7, labelspacing=0.4, **spacing,
     )  # fmt: skip
-    texts += legend.get_texts()
+    set_plainly(legend.get_texts())
     return _LINE * math.ceil(len(marks) / columns)

@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from betahat.present.numbers import number
 from betahat.present.plots import style
 from betahat.present.plots.canvas import Panel
-from betahat.present.plots.lettering import set_plainly, wrapped
+from betahat.present.plots.lettering import set_plainly, signed, wrapped
 
 _MOST_STEPS = 16
 
@@ -35,6 +34,7 @@ def intervals(
 ) -> Panel:
     """A line for each name. A mark is hollow where its interval holds the reference."""
     names = list(dict.fromkeys(row.name for row in rows))
+    texts = [wrapped(name, 22, 3) for name in names]
     series = list(dict.fromkeys(row.series for row in rows))
     which = np.array([series.index(row.series) for row in rows])
     y = np.array([names.index(row.name) for row in rows]) + (which + 1) / (len(series) + 1) - 0.5
@@ -52,7 +52,7 @@ def intervals(
             ax.plot(estimate[own], y[own], marker, color=colour, ms=6, label=name)
             ax.plot(estimate[own & hollow], y[own & hollow], marker, color="white", ms=3.6, mew=0)
         for place, value in zip(y, estimate, strict=True):
-            text = "no estimate" if np.isnan(value) else number(value, 3).replace("-", "−")
+            text = "no estimate" if np.isnan(value) else signed(value, 3)
             ax.text(
                 1.02,
                 place,
@@ -61,7 +61,7 @@ def intervals(
                 va="center_baseline",
                 size=8.5,
             )
-        ax.set_yticks(range(len(names)), [wrapped(name, 22) for name in names])
+        ax.set_yticks(range(len(names)), texts)
         set_plainly(ax.get_yticklabels())
         ax.set_ylim(len(names) - 0.4, -0.6)
         ax.spines["left"].set_visible(False)
@@ -71,7 +71,8 @@ def intervals(
         else:
             ax.locator_params(axis="x", nbins=4)
 
-    return Panel(draw, title, x_label, note=note, lines=len(names) * (len(series) + 1) // 2 + 1)
+    tallest = max(len(series), *(1.2 * text.count("\n") + 1 for text in texts))
+    return Panel(draw, title, x_label, note=note, lines=int(len(names) * (tallest + 1) / 2) + 1)
 
 
 def path(
@@ -82,7 +83,6 @@ def path(
     title: str,
     x_label: str,
     y_label: str,
-    errors: ArrayLike | None = None,
     steps: Sequence[str] | None = None,
     log_x: bool = False,
     note: str = "",
@@ -91,13 +91,8 @@ def path(
     along, score = np.asarray(x, float), np.asarray(y, float)
 
     def draw(ax: Axes) -> None:
-        if errors is not None:
-            margin = np.asarray(errors, float)
-            style.band(
-                ax, along, score - margin, score + margin, style.BLUE, label="± 1 std. error"
-            )
         style.line(ax, along, score, marker="o", ms=4.5 if len(along) < 40 else 0, lw=1.6)
-        ring = {"ms": 11, "mfc": "none", "mew": 2, "color": style.ORANGE, "zorder": 4}
+        ring = {"ms": 10, "mfc": "none", "mew": 2, "color": style.ORANGE, "zorder": 4}
         ax.plot(along[chosen], score[chosen], "o", **ring, label="chosen")  # type: ignore[arg-type]
         if steps is not None and len(steps) <= _MOST_STEPS:
             names = [wrapped(step, 20, 1) for step in steps]

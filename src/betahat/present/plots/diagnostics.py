@@ -1,6 +1,7 @@
 """Plots that show whether a regression can be trusted."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,7 +20,7 @@ from betahat.present.plots.marks import Names, jitter, levels_note, mark, mark_n
 from betahat.present.summary import model_name
 
 _COOK = 0.5
-_TREND = {"color": style.ORANGE, "linestyle": "-"}
+_TREND: dict[str, Any] = {"color": style.ORANGE, "linestyle": "-"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ class Diagnostics:
                     mew=2.5,
                 )
             elif joined:
-                style.line(ax, *cloud.bins.filled().means, **_TREND, lw=1.2)
+                is_each_row = cloud.bins.size.max() == 1
+                look: Any = {"lw": 0.7, "alpha": 0.7} if is_each_row else {**_TREND, "lw": 1.4}
+                style.line(ax, *cloud.bins.filled().means, **look)
             else:
                 style.line(ax, *smoothed(cloud.bins), **_TREND)
             set_along(ax, along)
@@ -76,7 +79,8 @@ class Diagnostics:
         elif is_discrete:
             advice = f"Bars mark each level's mean. {levels_note(along, self.names)}"
         elif joined:
-            advice = "Long runs on one side of zero suggest correlated errors."
+            advice = "The line joins means. " * bool(cloud.bins.size.max() > 1)
+            advice += "Runs on one side of zero suggest correlated errors."
         else:
             advice = "A bend in the smoother suggests a missing curve."
         scaled = "Weighted residual" if self.fit.spec.roles.weights else "Residual"
@@ -96,7 +100,7 @@ class Diagnostics:
             if is_discrete:
                 ax.bar(x, 2 * chance, 0.5, -chance, color=style.GREY, alpha=0.15)
             else:
-                style.band(ax, x, -chance, chance, style.GREY, alpha=0.15)
+                style.band(ax, x, (-chance, chance))
             ax.axhline(0, **style.GUIDE)
             ax.plot(x[~outside], y[~outside], "o", color=style.BLUE, ms=5)
             ax.plot(x[outside], y[outside], "s", color=style.ORANGE, ms=5)
@@ -137,7 +141,7 @@ class Diagnostics:
 
         def draw(ax: Axes) -> None:
             few = np.unique(np.searchsorted(normal, np.linspace(normal[0], normal[-1], 60)))
-            style.band(ax, normal[few], low[few], high[few], style.GREY, alpha=0.15)
+            style.band(ax, normal[few], (low[few], high[few]))
             ax.plot(normal[[0, -1]], normal[[0, -1]], **style.GUIDE)
             style.dots(ax, normal, value, among=min(len(value), 150))
             notable = cloud.notable
@@ -188,7 +192,6 @@ class Diagnostics:
         )
 
         def draw(ax: Axes) -> None:
-            ax.update_datalim(np.column_stack([cloud.notable.x, cloud.notable.y]))
             plain.draw(ax)
             if fit.smearing and is_log_axis(fit.design, fit.smearing.scale.natural.text):
                 style.logarithmic(ax.xaxis)

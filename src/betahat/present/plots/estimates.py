@@ -13,6 +13,7 @@ from betahat.analyse.coefficients import coefficients
 from betahat.analyse.effects import effects
 from betahat.analyse.pictures.points import drawn
 from betahat.analyse.pictures.views import as_list
+from betahat.arrays import Floats
 from betahat.data.batch import Batch
 from betahat.design.levels import level_text
 from betahat.errors import BetahatError, check_count, suggestion
@@ -118,7 +119,8 @@ def effects_plot(
         name, bounds = _line(names, row, shown)
         group = ", ".join(f"{names(column)} = {level_text(row[column])}" for column in groups)
         name += f" ({group})" * (bool(groups) and not as_series)
-        rows.append(Interval(name, *(times * bounds).tolist(), series=group * as_series))
+        estimate, low, high = times * bounds
+        rows.append(Interval(name, estimate, low, high, group * as_series))
     where = "At the means of the variables." if isinstance(at, str) else "Averaged over the rows."
     note = f"{where} {_interval_note(fit, level)} {omitted}"
     return [intervals(rows, title="What goes with each variable", x_label=unit, note=note)]
@@ -142,7 +144,7 @@ def _relative_steps(fit: Fit, variables: list[Any], shown: Batch) -> dict[str, s
     return steps
 
 
-def _line(names: Names, row: Mapping[str, Any], shown: Batch | None) -> tuple[str, np.ndarray]:
+def _line(names: Names, row: Mapping[str, Any], shown: Batch | None) -> tuple[str, Floats]:
     """Slopes are in each variable's own units, so they are drawn for a typical step."""
     name, bounds = names(row["variable"]), np.array([row[n] for n in _BOUNDS], float)
     if row["contrast"] != "slope":
@@ -152,7 +154,7 @@ def _line(names: Names, row: Mapping[str, Any], shown: Batch | None) -> tuple[st
     values = shown.numbers[row["variable"]]
     step = _round_step(max(float(values.std()), float((values % 1 == 0).all())))
     in_percent = row["kind"] == "percent"
-    return f"{name}, per {step:,.12g}", 100 * (
+    return f"{name}, per {'unit' if step == 1 else format(step, ',.12g')}", 100 * (
         (1 + bounds / 100) ** step - 1
     ) if in_percent else bounds * step
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from betahat.analyse.pictures.bins import wilson
 from betahat.analyse.pictures.curves import Curve, is_log_axis
 from betahat.analyse.pictures.views import View
-from betahat.arrays import Floats
+from betahat.arrays import Floats, Ints
 from betahat.present.plots import style
 from betahat.present.plots.accuracy import sample_note
 from betahat.present.plots.canvas import Panel
@@ -32,25 +32,32 @@ class Fitted:
     rivals: tuple[str, str] | None = None
     """The names of the model and of the one that is drawn beside it."""
 
-    def panel(self, note: str, rows: int) -> Panel:
+    def panel(self, held: str, rows: int) -> Panel:
+        """`held` says what was done with the other variables."""
         names, view = self.names, self.view
         outcome, x = names.natural(self.undoes_scale), names(view.x.name)
         title = f"{outcome} against {x}" + (f", by {names(view.by.name)}" if view.by else "")
         y_label = f"Probability of {outcome}" if names.design.event else outcome
         y_label += ", adjusted" * (self.is_adjusted and not names.design.event)
-        notes = [note, levels_note(view.x, names), levels_note(view.by, names)]
-        if names.design.event and not view.x.values:
-            notes.append(
-                f"Dots: shares in groups of rows{', adjusted to match' * self.is_adjusted}."
-            )
-        elif self.is_adjusted and not names.design.event:
-            notes.insert(1, "Points are adjusted to match.")
-        notes.append(sample_note(self._shown, rows))
+        has_shares = bool(names.design.event) and not view.x.values
+        if self.is_adjusted and (has_shares or not names.design.event):
+            held += f"; {'shares' if has_shares else 'points'} adjusted"
+        notes = ["Dots: shares in groups of rows."] * has_shares + [f"{held}."] * bool(held)
+        if self.curves[0].confidence and names.design.formula.absorbed:
+            notes.append("Bands leave out the error of the absorbed effects.")
+        notes += [levels_note(view.x, names), levels_note(view.by, names)]
+        notes.append(sample_note(self._shown, rows) * self._has_points)
         return Panel(self._draw, title, x, y_label, " ".join(notes))
 
     @property
     def _shown(self) -> int:
         return sum(len(curve.cloud.x) for curve in self.curves)
+
+    @property
+    def _has_points(self) -> bool:
+        """For a rare event, a row of ones far above would flatten the curve."""
+        is_rare = not any((curve.estimate > _RARE).any() for curve in self.curves)
+        return not (self.names.design.event and is_rare)
 
     def _draw(self, ax: Axes) -> None:
         design, x = self.names.design, self.view.x
@@ -75,7 +82,7 @@ class Fitted:
         notable = reduce(add, marks)
         mark(ax, notable.row, notable.x, notable.y)
 
-    def _apart(self, i: int, x: Floats, row: np.ndarray | None = None) -> Floats:
+    def _apart(self, i: int, x: Floats, row: Ints | None = None) -> Floats:
         """Side by side within a level, and with `row`, spread out there."""
         if not self.view.x.values:
             return x
@@ -89,8 +96,7 @@ class Fitted:
     def _events(self, ax: Axes, i: int, curve: Curve) -> None:
         cloud = curve.cloud
         outside = cloud.y + (2 * cloud.y - 1) * (0.035 + jitter(cloud.row + 1, 0.05))
-        # For a rare event, a row of ones far above would flatten the curve.
-        if any((each.estimate > _RARE).any() for each in self.curves):
+        if self._has_points:
             style.dots(ax, self._apart(i, cloud.x, cloud.row), outside, i, among=10 * self._shown)
         if not self.view.x.values:
             groups = cloud.bins.pooled(int(np.clip(cloud.bins.size.sum() // 40, 2, 10)))
@@ -119,10 +125,10 @@ class Fitted:
                 if is_alone
                 else None
             )
-            style.band(ax, curve.x, *curve.confidence, colour, label=label, alpha=0.25)
+            style.band(ax, curve.x, curve.confidence, colour, label=label, alpha=0.25)
         if curve.prediction:
             label = f"{self.level * 100:g}% for a new row" if is_alone else None
-            style.band(ax, curve.x, *curve.prediction, colour, label=label, alpha=0.09)
+            style.band(ax, curve.x, curve.prediction, colour, label=label, alpha=0.09)
 
     def _levels(self, ax: Axes, i: int, curve: Curve) -> None:
         x, label = self._apart(i, curve.x), self._label(i)

@@ -8,20 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from betahat.analyse.coefficients import coefficients
 from betahat.analyse.influence import is_perfect
 from betahat.analyse.pictures.along import Along, along_column
-from betahat.analyse.pictures.curves import (
-    BACKGROUND_ROWS,
-    averaged_curves,
-    fitted_curves,
-    rival_of,
-)
 from betahat.analyse.pictures.diagnostics import Leverage, diagnostics
-from betahat.analyse.pictures.points import drawn
-from betahat.analyse.pictures.views import MOST_VIEWS, as_list, views
+from betahat.analyse.pictures.views import as_list
 from betahat.design.design import Design
-from betahat.design.levels import level_text
 from betahat.design.sample import Sample
 from betahat.errors import BetahatError, DataError, check_choice, listed, suggestion
 from betahat.estimate.fit import Fit
@@ -29,11 +20,10 @@ from betahat.estimate.protocols import Predictor
 from betahat.present.plots.canvas import Panel
 from betahat.present.plots.diagnostics import Diagnostics
 from betahat.present.plots.estimates import coefficients_plot, effects_plot
-from betahat.present.plots.fitted import Fitted
+from betahat.present.plots.lines import fit_plot, own_profile_plot, profile_plot
 from betahat.present.plots.marks import Names
 
 _FOR_EVENTS = ("roc", "calibration", "lift")
-_SHORT_NAMES = {"lpm": "Linear", "logit": "Logit", "probit": "Probit"}
 
 
 def panels(fit: Fit, kind: str, /, **options: Any) -> list[Panel]:
@@ -48,7 +38,9 @@ def predictor_panels(
 ) -> list[Panel]:
     """For a model that can only predict."""
     check_choice("kind", kind, ("fit", "profile"))
-    return _called(partial(_profile, predictor, sample), predictor.design, sample, kind, options)
+    return _called(
+        partial(profile_plot, predictor, sample), predictor.design, sample, kind, options
+    )
 
 
 def _called(
@@ -145,92 +137,10 @@ def _checks(fit: Fit, names: Names) -> list[Panel]:
     return _diagnosed(fit, names, kinds, fit.spec.roles.time, leverage)
 
 
-def _fit(
-    fit: Fit, names: Names, *, x: Any = None, by: Any = None, at: Any = None, adjust: bool = True,
-    interval: str | None = "auto", level: float = 0.95, compare: bool = True,
-) -> list[Panel]:  # fmt: skip
-    absorbs = bool(fit.design.formula.absorbed)
-    can_predict = fit.spec.kind == "ols" and not fit.spec.roles.weights and not absorbs
-    if interval is not None:
-        check_choice("interval", interval, ["auto", "confidence", *["prediction"] * can_predict])
-    shown = drawn(fit.sample.rows, fit.counts.used)
-    chosen = views(fit.design, fit.sample, shown, _clearest_variables(fit), x, by, at)
-    rival = rival_of(fit) if compare and any(view.is_one_line for view in chosen) else None
-    rivals = rival and (_SHORT_NAMES[fit.spec.kind], _SHORT_NAMES[rival.spec.kind])
-    found = []
-    for view, curves in zip(
-        chosen, fitted_curves(fit, shown, chosen, level, adjust, rival), strict=True
-    ):
-        if all(np.isnan(curve.estimate).all() for curve in curves):
-            continue
-        holds = view.holds_others or absorbs
-        # The band for a new row is drawn only where the points can be held against it.
-        suits = can_predict and view.is_one_line and (adjust or not holds)
-        if not (interval == "prediction" or (interval == "auto" and suits)):
-            curves = [curve._replace(prediction=None) for curve in curves]
-        if interval is None:
-            curves = [curve._replace(confidence=None) for curve in curves]
-        note = _held_note(names, at, "at their means") if holds else ""
-        note += " The band leaves out the absorbed effects' error." * (absorbs and bool(interval))
-        beside = rivals if view.is_one_line else None
-        drawing = Fitted(names, view, curves, bool(fit.smearing), level, holds and adjust, beside)
-        found.append(drawing.panel(note, fit.counts.used))
-    if not found:
-        raise DataError(
-            f"The model has no estimate for moving {listed(view.x.name for view in chosen)} with "
-            "the other variables held. Drop the collinear terms, or hold other values with at=."
-        )
-    return found
-
-
-def _clearest_variables(fit: Fit) -> list[str]:
-    """All of them in the formula's order, or if they are many, by their largest t or z."""
-    variables = list(fit.design.formula.variables)
-    if len(variables) <= MOST_VIEWS:
-        return variables
-    sizes = coefficients(fit)["statistic"].abs().fill_null(0).to_numpy()
-    terms = sorted(fit.design.terms, key=lambda term: -sizes[term.columns].max(initial=0))
-    return list(dict.fromkeys(name for term in terms for name in term.term.names))
-
-
-def _held_note(names: Names, at: Mapping[str, Any] | None, how: str) -> str:
-    given = "".join(f"{names(name)} = {level_text(value)}; " for name, value in (at or {}).items())
-    return f"{given}{'other' if given else 'Other'} variables {how}."
-
-
-def _profile(
-    predictor: Predictor,
-    sample: Sample,
-    names: Names,
-    *,
-    x: Any = None,
-    by: Any = None,
-    at: Any = None,
-) -> list[Panel]:
-    design, rows = predictor.design, sample.counts.used
-    shown = drawn(sample.rows, rows)
-    chosen = views(design, sample, shown, list(design.formula.variables), x, by, at)
-    over = "all rows" if rows <= BACKGROUND_ROWS else f"about {BACKGROUND_ROWS} rows"
-    note = _held_note(names, at, f"as observed, averaged over {over}")
-    undoes_scale = not isinstance(predictor, Fit) or bool(predictor.smearing)
-    return [
-        Fitted(names, view, curves, undoes_scale).panel(note * view.holds_others, rows)
-        for view, curves in zip(
-            chosen, averaged_curves(predictor, sample, shown, chosen), strict=True
-        )
-    ]
-
-
-def _own_profile(
-    fit: Fit, names: Names, *, x: Any = None, by: Any = None, at: Any = None
-) -> list[Panel]:
-    return _profile(fit, fit.sample, names, x=x, by=by, at=at)
-
-
 _KINDS: dict[str, Callable[..., list[Panel]]] = {
     "checks": _checks,
-    "fit": _fit,
-    "profile": _own_profile,
+    "fit": fit_plot,
+    "profile": own_profile_plot,
     "residuals": _residuals,
     "time": _time,
     "effects": effects_plot,

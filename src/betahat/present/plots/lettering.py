@@ -8,6 +8,13 @@ from functools import cache
 from matplotlib import font_manager, rcParams
 from matplotlib.text import Text
 
+from betahat.present.numbers import number
+
+
+def signed(value: float, digits: int) -> str:
+    """With a true minus, as on the axes."""
+    return number(value, digits).replace("-", "−")
+
 
 def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
@@ -27,7 +34,7 @@ def wrapped(text: str, width: int, most_lines: int = 2) -> str:
     """At most `width` Latin letters to a line, where a Chinese or Japanese one counts as two."""
     printable = "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)
     lines: list[str] = []
-    for word in (piece for word in printable.split() for piece in _pieces(word, width)):
+    for word in (piece for whole in printable.split() for piece in _pieces(whole, width)):
         if lines and _width(lines[-1] + word) < width:
             lines[-1] += f" {word}"
         else:

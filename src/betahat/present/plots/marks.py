@@ -14,10 +14,7 @@ from betahat.design.design import Design
 from betahat.design.rows import row_uniform
 from betahat.formula.syntax import Expression, Name
 from betahat.present.plots import style
-from betahat.present.plots.lettering import set_plainly, wrapped
-
-_ROOM = np.array([250.0, 160.0])
-"""The least that axes are likely to measure, in points. Their size is not yet known."""
+from betahat.present.plots.lettering import set_plainly, signed, wrapped
 
 
 @dataclass(frozen=True)
@@ -63,8 +60,9 @@ def set_along(ax: Axes, along: Along | None) -> None:
         ax.set_xlim(-0.6, count - 0.4)
         ax.xaxis.grid(False)
     elif along and along.is_date:
-        ticks = dates.AutoDateLocator(minticks=3, maxticks=7)
-        ax.xaxis.set(major_locator=ticks, major_formatter=dates.ConciseDateFormatter(ticks))
+        ticks = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(ticks)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
 
 
 def levels_note(along: Along | None, names: Names) -> str:
@@ -83,14 +81,19 @@ def mark(ax: Axes, row: Ints, x: Floats, y: Floats) -> None:
     """Ring and number these rows, counted from 1. Call it last: labels go where there is room."""
     if not len(row):
         return
-    ax.plot(x, y, "o", ms=6, mfc="none", mec=style.ORANGE, mew=1.2, zorder=5)
+    points, beyond = _within_reach(ax, np.column_stack([x, y]))
+    for side, marker in ((0, "o"), (1, "^"), (-1, "v")):
+        if (beyond == side).any():
+            ax.plot(*points[beyond == side].T, marker, ms=6, mfc="none", mec=style.ORANGE, zorder=5)
     ax.autoscale_view()
-    points = np.column_stack([x, y])
-    places = (ax.transScale + ax.transLimits).transform(points) * _ROOM
+    room = (
+        np.array(ax.bbox.size) * 72 / ax.figure.dpi * (1, 0.85)
+    )  # Headings will take some height.
+    places = (ax.transScale + ax.transLimits).transform(points) * room
     taken = [(place, np.array([3.0, 3.0])) for place in places]
     for i in np.argsort(-y, kind="stable"):
-        text = f"{row[i] + 1:,}"
-        across, up = _free_spot(places[i], np.array([2.6 * len(text), 4.5]), taken)
+        text = f"{row[i] + 1:,}" + f" (at {signed(y[i], 2)})" * bool(beyond[i])
+        across, up = _free_spot(places[i], np.array([2.6 * len(text), 4.5]), taken, room)
         leader = {"arrowstyle": "-", "lw": 0.5, "color": style.ORANGE, "shrinkA": 0, "shrinkB": 3}
         ax.annotate(
             text, tuple(points[i]), (across, up), textcoords="offset points", size=8, zorder=6,
@@ -99,14 +102,26 @@ def mark(ax: Axes, row: Ints, x: Floats, y: Floats) -> None:
         )  # fmt: skip
 
 
-def _free_spot(place: Floats, half: Floats, taken: list[tuple[Floats, Floats]]) -> Floats:
+def _within_reach(ax: Axes, points: Floats) -> tuple[Floats, Floats]:
+    """The extremes of millions of rows would flatten the draw, so they stop at its edge."""
+    ax.autoscale_view()
+    to_axes = ax.transScale + ax.transLimits
+    places = to_axes.transform(points)
+    beyond = np.sign(places[:, 1] - 0.5) * (np.abs(places[:, 1] - 0.5) > 0.9)
+    places[:, 1] = 0.5 + 0.6 * beyond
+    return np.where(beyond[:, None], to_axes.inverted().transform(places), points), beyond
+
+
+def _free_spot(
+    place: Floats, half: Floats, taken: list[tuple[Floats, Floats]], room: Floats
+) -> Floats:
     """The nearest offset at which a label of this half-size covers nothing. It is then taken."""
 
     def clashes(offset: Floats) -> int:
         boxes = sum((np.abs(place + offset - at) < half + size).all() for at, size in taken)
-        return int(boxes + (np.abs(place + offset - _ROOM / 2) + half > _ROOM / 2 + 1).any())
+        return int(boxes + 2 * (np.abs(place + offset - room / 2) + half > room / 2 + 1).any())
 
-    sides = (-1, 1) if place[0] > 0.75 * _ROOM[0] else (1, -1)
+    sides = (-1, 1) if place[0] > 0.75 * room[0] else (1, -1)
     offsets = (
         np.array([side * (half[0] + (10 if up else 6)), up])
         for up in (0, -11, 11, -22, 22)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import Formatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from betahat.arrays import Floats
@@ -48,8 +48,15 @@ def line(ax: Axes, x: Floats, y: Floats, series: int = 0, **style: Any) -> None:
     ax.plot(x, y, **({"color": colour, "linestyle": dashes, "lw": 2, "zorder": 3} | style))
 
 
-def band(ax: Axes, x: Floats, low: Floats, high: Floats, colour: str, **style: Any) -> None:
-    ax.fill_between(x, low, high, **({"color": colour, "alpha": 0.2, "lw": 0} | style))
+def band(
+    ax: Axes,
+    x: Floats,
+    limits: tuple[Floats, Floats],
+    colour: str = GREY,
+    alpha: float = 0.15,
+    label: str | None = None,
+) -> None:
+    ax.fill_between(x, *limits, color=colour, alpha=alpha, lw=0, label=label)
 
 
 def whiskers(
@@ -57,7 +64,7 @@ def whiskers(
 ) -> None:
     """Points with upright intervals."""
     colour, marker, _ = look(series)
-    style = {"color": colour, "ms": 5, "zorder": 4, "linestyle": ""} | style
+    style = {"color": colour, "ms": 5, "zorder": 4, "linestyle": "", **style}
     ax.vlines(x, *limits, color=style["color"], lw=1.2, zorder=4)
     ax.plot(x, y, marker=marker, **style)
 
@@ -79,8 +86,12 @@ class Plain(Formatter):
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
         largest = max(map(abs, values), default=0)
-        is_log = self.axis is not None and getattr(self.axis, "get_scale", str)() == "log"
-        return [_tick(value, value if is_log else largest) for value in values]
+        if not isinstance(self.axis, Axis) or self.axis.get_scale() == "log":
+            return [_tick(value, abs(value)) for value in values]
+        texts = [_tick(value, largest) for value in values]
+        # Long numbers side by side would run together.
+        step = 1 + len("".join(texts)) // 50 * isinstance(self.axis, XAxis)
+        return [text * (i % step == 1 % step) for i, text in enumerate(texts)]
 
 
 def _tick(value: float, largest: float) -> str:
@@ -89,12 +100,13 @@ def _tick(value: float, largest: float) -> str:
     text = f"{value:{',' if largest >= 1e4 else ''}.12g}"
     for unit, letter in ((1e6, "M"), (1e9, "B"), (1e12, "T")):
         if unit <= largest < 1e3 * unit:
-            text = f"{value / unit:.12g}{letter}"
+            text = min(f"{value / unit:.12g}{letter}", text, key=len)
     return text.replace("-", "−")
 
 
 def in_percent(*axes: Axis) -> None:
     for axis in axes:
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
         axis.set_major_formatter(FuncFormatter(_percent))
 
 
