@@ -48,7 +48,9 @@ def coverage(pilot: Pilot) -> Probe:
         cells = 2 * bin_of(seen.found.index, edges) + missed
         return np.bincount(cells, seen.copies, 2 * _FIFTHS).reshape(_FIFTHS, 2)
 
-    return Probe(measure, lambda cells, _: [_judge_coverage(cells[cells.any(axis=1)])])
+    return Probe(
+        measure, lambda cells, _: [_judge_coverage(cells[cells.any(axis=1)] * pilot.freedom)]
+    )
 
 
 def _judge_coverage(cells: Floats) -> Result:

@@ -32,7 +32,7 @@ from betahat.formula.terms import Formula
 _KEPT = 12
 _NOTABLE, _MATTERS, _GROSS = 1.0, 1.5, 3.0
 _GROSS_SHARE = 0.25
-_OFF_THE_LINE = 2.5
+_OFF_THE_LINE, _FAR_OFF = 2.5, 4.0
 _REMOTE = 5
 
 
@@ -127,9 +127,9 @@ def _judge(pilot: Pilot, leaders: _Leaders, alone: float, dispersion: float) -> 
         shift = together if together and together.matters else shift
     facts = Leverage(float(leaders.highest), mean, shift, leaders.alone, alone)
     if shift and shift.matters:
-        return Result(
-            "leverage", PROBLEM, facts._replace(formula=_tamed(pilot, shift)), facts.highest
-        )
+        unseen = leaders.batch.where(_apart(pilot.batch.row, leaders.batch))
+        formula = _tamed(Pilot(fit, joined([pilot.batch, unseen])), shift)
+        return Result("leverage", PROBLEM, facts._replace(formula=formula), facts.highest)
     is_notable = shift is not None and shift.errors >= _NOTABLE
     overall = NOT_CHECKED if alone else MINOR if is_notable else NOT_DETECTED
     return Result("leverage", overall, facts, facts.highest)
@@ -164,8 +164,14 @@ def _shift(pilot: Pilot, leaders: _Leaders, dispersion: float) -> Shift | None:
         float(before[at]),
         float(before[at] + design.unshifted(move)[columns[at]]),
         float(size[at] / plain[at]),
-        bool(grave[at] and abs(leaders.studentized[0]) > _OFF_THE_LINE),
+        bool(grave[at] and _stands_out(fit, leaders)),
     )
+
+
+def _stands_out(fit: Fit, leaders: _Leaders) -> bool:
+    """With few rows for each coefficient, any ordinary row moves some estimate."""
+    is_remote = leaders.hat[0] > 2 * fit.solution.parameters / fit.counts.size
+    return bool(abs(leaders.studentized[0]) > (_OFF_THE_LINE if is_remote else _FAR_OFF))
 
 
 def _move(fit: Fit, leaders: _Leaders) -> Floats | None:

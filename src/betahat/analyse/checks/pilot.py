@@ -53,6 +53,11 @@ class Pilot:
     def found(self) -> Residuals:
         return residuals(self.fit, self.batch)
 
+    @property
+    def freedom(self) -> float:
+        """What each residual counts for as evidence. With two rows to a group, they come in pairs."""
+        return self.fit.df_resid / self.fit.counts.size
+
     @cached_property
     def numerics(self) -> list[Expression]:
         """What the terms are curves of, each once: x for x + x^2 or ns(x), but log(x) as it is."""

@@ -102,7 +102,7 @@ def _breusch_pagan(fit: Fit, squares: float, along: Floats, gram: Any) -> tuple[
 
 def _judge(pilot: Pilot, statistic: float, p_value: float) -> Result:
     fit, uneven = pilot.fit, _unevenness(pilot, pilot.found.pearson)
-    chance = min(p_value, uneven.chance)
+    chance = min(p_value**pilot.freedom, uneven.chance)  # About as if χ² were scaled by it.
     if chance >= DETECTED:
         return Result(_CHECK, verdict(chance, False), Spread(uneven), statistic, p_value)
     se, robust = _robust(fit)
@@ -134,7 +134,7 @@ def _unevenness(pilot: Pilot, residual: Floats) -> Unevenness:
     series = {node: pilot.values(node) for node in pilot.numerics} | {None: pilot.found.index}
     groupings |= {node: _fifths(values) for node, values in series.items()}
     counted = np.array([np.ones(len(size)), size, size * size])
-    found = [_levene(node, codes, counted) for node, codes in groupings.items()]
+    found = [_levene(node, codes, counted, pilot.freedom) for node, codes in groupings.items()]
     # A named variable is more use than the fitted values, unless they explain clearly more.
     best = max(found, key=lambda each: each.evidence / (1.25 if each.along is None else 1))
     return best._replace(chance=min(best.chance * len(found), 1.0))
@@ -145,7 +145,7 @@ def _fifths(values: Floats) -> Ints:
     return bin_of(values, np.maximum(cuts(values, _BINS), np.nextafter(values.min(), np.inf)))
 
 
-def _levene(along: Expression | None, codes: Ints, counted: Floats) -> Unevenness:
+def _levene(along: Expression | None, codes: Ints, counted: Floats, freedom: float) -> Unevenness:
     sums = sum_by(codes, counted, codes.max() + 1)
     counts, sizes, squares = sums[:, sums[0] >= _FEWEST_IN_BIN]
     if len(counts) < 2:
@@ -154,7 +154,7 @@ def _levene(along: Expression | None, codes: Ints, counted: Floats) -> Unevennes
     between = counts @ (means - sizes.sum() / counts.sum()) ** 2
     if between <= 1e-20 * squares.sum():
         return Unevenness(along, 1.0, 1.0, 0.0)
-    within = max(squares.sum() - means @ sizes, 1e-12 * between) / df[1]
+    within = max(squares.sum() - means @ sizes, 1e-12 * between) / (df[1] * freedom)
     ratio = means.max() / max(means.min(), 1e-6 * means.max())
     chance = special.fdtrc(*df, between / df[0] / within)
     return Unevenness(along, float(ratio), float(chance), float(between / within - df[0]))
