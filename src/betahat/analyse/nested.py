@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -163,9 +164,14 @@ def _coordinates(small: Fit, big: Fit, rows: Rows) -> Floats:
     """The small model's whitened columns as combinations of the big model's, if they are that."""
     spans = [big.solution.span, small.solution.span]
 
+    # Absorbed effects must be taken out of both under the same weights.
+    within_big = big.partialled(lambda batch: small.design.block(batch).dense)
+
     def measure(batch: Batch) -> Gram:
-        outer, inner = (fit.block(batch).rebased(fit.solution.span.basis) for fit in (big, small))
-        return outer.joined(inner).gram(big.spec.roles.weight(batch))
+        inner = small.design.block(batch)
+        inner = replace(inner, dense=within_big(batch)) if big.spec.formula.absorbed else inner
+        outer = big.block(batch).rebased(spans[0].basis)
+        return outer.joined(inner.rebased(spans[1].basis)).gram(big.spec.roles.weight(batch))
 
     # Separated columns are in the model too, though their coefficients are infinite.
     separated = any(fit.solution.separation is not None for fit in (big, small))

@@ -9,6 +9,8 @@ from types import FrameType
 from betahat.errors import BetahatWarning, Note
 from betahat.present.page import Page
 
+_OUR_FRAMES = ("betahat.", "contextlib")
+
 
 def warn(notes: Iterable[Note]) -> None:
     """Raise the notes that change what a result means, pointing at the user's own line."""
@@ -16,7 +18,7 @@ def warn(notes: Iterable[Note]) -> None:
         if note.warns:
             frame: FrameType | None = sys._getframe()
             level = 1
-            while frame and frame.f_globals.get("__name__", "").startswith("betahat."):
+            while frame and frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES):
                 frame, level = frame.f_back, level + 1
             warnings.warn(note.text, BetahatWarning, stacklevel=level)
 

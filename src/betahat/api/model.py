@@ -137,16 +137,25 @@ class Model(Printable):
         data: Any,
         *,
         keep: Sequence[str] = (),
+        interval: str | None = None,
+        level: float = 0.95,
+        scale: str = "response",
+        weights: Any = None,
         client: Any = None,
-        **options: Any,
     ) -> None:
-        """Stream `predict(data, **options)` to a CSV, Parquet or Excel file, or a folder of parts.
+        """Stream `predict(data)` to a CSV, Parquet or Excel file, or a folder of parts.
 
         `keep` names columns to copy across. With a Dask `client`, the workers write the parts.
         """
         from betahat.api.scoring import write_predictions
 
         names = [keep] if isinstance(keep, str) else keep
+        options: dict[str, Any] = {
+            "interval": interval,
+            "level": level,
+            "scale": scale,
+            "weights": weights,
+        }
         warn(write_predictions(self, path, open_table(data, client), keep=names, **options).notes)
 
     def test(self, hypotheses: Names) -> pl.DataFrame:
