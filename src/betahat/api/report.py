@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from betahat.analyse.selection.search import Search
 from betahat.analyse.validation.validate import Validation
 from betahat.api.evaluation import evaluate
 from betahat.api.model import Model
@@ -41,7 +42,8 @@ def write_report(
                 f"A report is a web page, so its name must end in .html, unlike {path}. For a PDF, "
                 "print the page from a browser."
             )
-        html = page(Study(words, partial(_validated, model)), title)
+        search = model._recipe if isinstance(model._recipe, Search) else None
+        html = page(Study(words, partial(_validated, model)), search, title)
         table.verify()
         draft.write_text(html, "utf-8", "replace")
 

@@ -139,4 +139,4 @@ def _among(option: str, given: object, known: Collection[str]) -> list[str]:
     for name in names:
         if not isinstance(name, str) or name not in known:
             raise BetahatError(f"{option} has no {name!r}. {suggestion(str(name), sorted(known))}")
-    return names
+    return list(map(str, names))

@@ -7,7 +7,7 @@ import numpy as np
 
 from betahat.analyse.inference import Test
 from betahat.analyse.questions.variants import explained, explained_by, own_terms, variant
-from betahat.analyse.reading.forms import variable_test
+from betahat.analyse.reading.joint import variable_test
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
 from betahat.design.coding import CodedTerm
@@ -30,7 +30,11 @@ class Contribution(NamedTuple):
 
     @property
     def share_alone(self) -> float | None:
-        return self.alone and explained(self.alone)
+        return explained(self.alone) if self.alone else None
+
+    @property
+    def p_alone(self) -> float | None:
+        return variable_test(self.alone, self.variable).p_value if self.alone else None
 
 
 class Reversal(NamedTuple):
@@ -46,8 +50,8 @@ class Reversal(NamedTuple):
     correlation: float | None
 
 
-def is_significant(test: Test) -> bool:
-    return test.p_value is not None and test.p_value < SIGNIFICANCE
+def _is_significant(p_value: float | None) -> bool:
+    return p_value is not None and p_value < SIGNIFICANCE
 
 
 def contributions(fit: Fit, working: Fit) -> list[Contribution]:
@@ -67,16 +71,10 @@ def contributions(fit: Fit, working: Fit) -> list[Contribution]:
 
 def reversals(fit: Fit, working: Fit, found: Sequence[Contribution]) -> list[Reversal]:
     def is_reversed(each: Contribution) -> bool:
-        if (
-            each.test.p_value is None
-            or not each.alone
-            or not is_significant(variable_test(each.alone, each.variable))
-        ):
+        if each.test.p_value is None or not (each.alone and _is_significant(each.p_alone)):
             return False
-        return (
-            not is_significant(each.test)
-            or _slope(fit, each.variable) * _slope(each.alone, each.variable) < 0
-        )
+        slopes = _slope(fit, each.variable) * _slope(each.alone, each.variable)
+        return slopes < 0 or not _is_significant(each.test.p_value)
 
     by_share = sorted(
         (each for each in found if each.alone), key=lambda each: -(each.share_alone or 0)
@@ -90,7 +88,7 @@ def reversals(fit: Fit, working: Fit, found: Sequence[Contribution]) -> list[Rev
 
 
 def _traced(working: Fit, subject: Contribution, others: Sequence[Contribution]) -> Reversal | None:
-    name, changes_sign = subject.variable, is_significant(subject.test)
+    name, changes_sign = subject.variable, _is_significant(subject.test.p_value)
     assert subject.alone is not None
     trials = []
     for other in others:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from betahat.analyse.predict import predictions, scorer
-from betahat.analyse.reading.values import sample_quantiles
+from betahat.analyse.reading.values import round_step, round_values, sample_quantiles
 from betahat.data.batch import Batch
 from betahat.data.sources import open_table
 from betahat.design.levels import Levels
@@ -40,7 +40,17 @@ def overview(fit: Fit) -> dict[str, Spread | Levels]:
     }
 
 
-def commonest(levels: Levels) -> Any:
+def quartile_step(fit: Fit, name: str, spread: Spread) -> tuple[float, float]:
+    """Round values near the lower and upper quartile; one step apart if those are equal."""
+    low, _, high = spread.quartiles
+    if low < high:
+        ends = round_values([low, high], spread.extent)
+        return ends[0], ends[-1]
+    step = round_step(fit, name)
+    return (low, low + step) if low + step <= spread.extent.high else (low - step, low)
+
+
+def _commonest(levels: Levels) -> Any:
     assert levels.counts is not None
     return levels.values[int(levels.counts.argmax())]
 
@@ -51,7 +61,7 @@ def middling_prediction(fit: Fit, variables: dict[str, Spread | Levels]) -> tupl
     The interval is for one new row in least squares, and else for the mean.
     """
     row = {
-        name: [commonest(each) if isinstance(each, Levels) else _middle(each)]
+        name: [_commonest(each) if isinstance(each, Levels) else _middle(each)]
         for name, each in variables.items()
     }
     is_linear = fit.spec.kind == "ols"

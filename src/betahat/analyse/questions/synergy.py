@@ -4,10 +4,18 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from betahat.analyse.checks.formulas import squared
 from betahat.analyse.inference import Test
 from betahat.analyse.questions.contributions import SIGNIFICANCE
 from betahat.analyse.questions.variants import explained, explained_by, own_terms, variant
-from betahat.analyse.reading.forms import interaction_test, joins, partners
+from betahat.analyse.reading.forms import (
+    is_straight,
+    is_straight_in_log,
+    joins,
+    partners,
+)
+from betahat.analyse.reading.joint import interaction_test
+from betahat.analyse.reading.values import levels_of
 from betahat.estimate.fit import Fit
 from betahat.formula.terms import Term
 
@@ -31,6 +39,8 @@ class Interaction(NamedTuple):
     """The share explained without it and with it."""
     rivals: int = 1
     """How many were tested at once."""
+    mimics_curve: bool = False
+    """Whether it is clear only until each variable may curve, as with correlated ones."""
 
     @property
     def gain(self) -> float:
@@ -43,7 +53,7 @@ class Interaction(NamedTuple):
 
     @property
     def is_clear(self) -> bool:
-        return self.p_value is not None and self.p_value < SIGNIFICANCE
+        return not self.mimics_curve and self.p_value is not None and self.p_value < SIGNIFICANCE
 
     @property
     def is_material(self) -> bool:
@@ -74,7 +84,7 @@ def synergy(fit: Fit, working: Fit, ranked: Sequence[str]) -> Synergy:
     )
     trials = (_added(working, *pair) for pair in combinations(leading, 2) if pair not in present)
     screened = list(filter(None, trials))
-    screened = [each._replace(rivals=len(screened)) for each in screened]
+    screened = [_beside_curves(each._replace(rivals=len(screened))) for each in screened]
     strongest = sorted(present, key=lambda pair: -(interaction_test(fit, *pair).statistic or 0))
     included = filter(None, (_included(fit, working, *pair) for pair in strongest[:_MOST_INCLUDED]))
     return Synergy(
@@ -107,3 +117,24 @@ def _added(working: Fit, one: str, other: str) -> Interaction | None:
     if larger is None or not (test := interaction_test(larger, one, other)).df:
         return None
     return Interaction(one, other, larger, test, explained(working), explained(larger))
+
+
+def _beside_curves(found: Interaction) -> Interaction:
+    """Tests a clear interaction again, with a square for each number that has no curve yet."""
+    fit, formula = found.fit, found.fit.spec.formula
+    squares = [
+        Term((squared(part),))
+        for name, part in zip((found.one, found.other), formula.terms[-1].parts, strict=False)
+        if levels_of(fit, name) is None
+        and (is_straight(formula, name) or is_straight_in_log(formula, name))
+    ]
+    curved = (
+        variant(fit, [*formula.terms[:-1], *squares, formula.terms[-1]])
+        if squares and found.is_clear
+        else None
+    )
+    if curved is None:
+        return found
+    again = found._replace(test=interaction_test(curved, found.one, found.other))
+    has_halved = (again.test.statistic or 0) < (found.test.statistic or 0) / 2
+    return found._replace(mimics_curve=has_halved and not again.is_clear)

@@ -61,7 +61,7 @@ def explained_by(fit: Fit, terms: Iterable[Term]) -> float | None:
     if not (terms := tuple(terms)):
         return 0.0
     other = variant(fit, terms, with_errors=False)
-    return other and explained(other)
+    return explained(other) if other else None
 
 
 def own_terms(fit: Fit, name: str) -> list[Term]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.analyse.effects import effects
 from betahat.analyse.reading.values import levels_of
-from betahat.design.levels import level_text
+from betahat.data.columns import level_text
 from betahat.estimate.fit import Fit
 
 Measure = Literal["units", "index", "percent", "odds", "points"]

@@ -10,6 +10,7 @@ import numpy as np
 from betahat.analyse.inference import Test
 from betahat.analyse.reading import forms
 from betahat.analyse.reading.differences import Difference, Differences, Request, Step, measure_of
+from betahat.analyse.reading.joint import interaction_test, variable_test
 from betahat.analyse.reading.turns import Turn, average_row, turns
 from betahat.analyse.reading.values import levels_of, round_step, round_values, sample_quantiles
 from betahat.data.batch import Batch
@@ -104,7 +105,7 @@ class _Reader:
     def _finding(self, name: str, request: Request, differences: list[Difference]) -> Finding:
         levels, partners = self._levels[name], forms.partners(self.fit.spec.formula, name)
         found = Finding(
-            name, forms.variable_test(self.fit, name), len(levels) if levels else None, differences
+            name, variable_test(self.fit, name), len(levels) if levels else None, differences
         )
         if not found.has_estimate:
             return found
@@ -117,7 +118,7 @@ class _Reader:
         details = tuple(
             Partner(
                 other,
-                forms.interaction_test(self.fit, name, other),
+                interaction_test(self.fit, name, other),
                 self._slices(name, request, other) if is_brief and place < _MOST_PARTNERS else [],
             )
             for place, other in enumerate(partners)

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from betahat.analyse.inference import Test, judged, wald_for_zero
-from betahat.estimate.fit import Fit
+from betahat.design.types import is_logical
 from betahat.formula.syntax import Call, Chain, Expression, Name, Unary, is_call
 from betahat.formula.terms import Formula, Term
 
@@ -42,12 +41,14 @@ def _is_log_of(name: str, node: Expression) -> bool:
 
 
 def _is_linear(formula: Formula, name: str, is_unit: Callable[[Expression], bool]) -> bool:
-    def degree(node: Expression) -> int:
-        """0, 1, or more for anything that is not linear."""
+    def degree(node: Expression) -> float:
+        """Above 1 for a curve. A jump counts half: it bends a slope only when multiplied by one."""
         if name not in node.names or is_call(node, "mean"):
             return 0
         if is_unit(node):
             return 1
+        if is_logical(node) or is_call(node, "cut"):
+            return 0.5
         degrees = [degree(child) for child in node.children]
         if _is_additive(node):
             return max(degrees)
@@ -92,18 +93,3 @@ def partners(formula: Formula, name: str) -> list[str]:
                 yield from (each for each in term.names if each != name and joins(term, name, each))
 
     return list(dict.fromkeys(found()))
-
-
-def joint_test(fit: Fit, chosen: Callable[[Term], bool]) -> Test:
-    """That the chosen terms are all zero. Tested together, they need no base level or centre."""
-    columns = [c for term in fit.design.terms if chosen(term.term) for c in term.columns]
-    estimated = [column for column in columns if fit.solution.estimated[column]]
-    return judged(fit, wald_for_zero(fit, estimated), len(estimated))
-
-
-def variable_test(fit: Fit, name: str) -> Test:
-    return joint_test(fit, lambda term: name in term.names)
-
-
-def interaction_test(fit: Fit, one: str, other: str) -> Test:
-    return joint_test(fit, lambda term: joins(term, one, other))

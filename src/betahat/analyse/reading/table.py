@@ -7,7 +7,7 @@ import polars as pl
 
 from betahat.analyse.reading.differences import Difference, Measure, Pair
 from betahat.analyse.reading.findings import Finding
-from betahat.design.levels import level_text
+from betahat.data.columns import level_text
 
 _SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("variable", "contrast", "at"), pl.String),

@@ -1,7 +1,7 @@
 """The sentences around the variables' own: what is compared, the fit, and the caveats."""
 
 from betahat.analyse.coefficients import stats
-from betahat.errors import counted, listed
+from betahat.errors import listed
 from betahat.present.explain.vocabulary import Vocabulary, share, short
 
 
@@ -41,15 +41,14 @@ def scale_note(words: Vocabulary, base_rate: float) -> str | None:
         )
     if words.measure == "percent" and words.fit.smearing:
         return (
-            f"Typical {words.outcome} is its geometric mean, which is what a model of its log "
+            f"T{words.subject[1:]} is its geometric mean, which is what a model of its log "
             "describes."
         )
     return None
 
 
 def strength(words: Vocabulary) -> str:
-    fit, found = words.fit, stats(words.fit)
-    rows = counted(fit.counts.size, "observation" if fit.spec.roles.freq else "row")
+    fit, found, rows = words.fit, stats(words.fit), words.rows
     if fit.spec.is_least_squares and found["r2"] is not None:
         about = "" if fit.spec.formula.intercept else " about zero"
         text = (

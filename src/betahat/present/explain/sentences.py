@@ -120,12 +120,8 @@ def _elasticity(words: Vocabulary, finding: Finding, difference: Difference) -> 
 
 
 def _jump(words: Vocabulary, difference: Difference) -> str:
-    if difference.estimate is None:
-        return f"Apart from that slope, {_comparison(words, difference)} has no estimate."
-    return (
-        f"Apart from that slope, {_comparison(words, difference)} goes with a jump of "
-        f"{words.signed(difference.estimate)}."
-    )
+    size = f"is {words.signed(difference.estimate)}" if difference.estimate else "has no estimate"
+    return f"The model also allows a jump: for {_comparison(words, difference)} it {size}."
 
 
 def _several(words: Vocabulary, finding: Finding) -> str:
@@ -162,8 +158,9 @@ def _figures(
     is_range = len(figures) > _MOST_LISTED
     if is_range:
         figures = [pick(figures, key=lambda each: each[1].value) for pick in (min, max)]
+    beside = [each for _, each in figures]
     texts = [
-        f"{words.signed(each, in_full and not i)} {where}"
+        f"{words.signed(each, in_full and not i, beside)} {where}"
         for i, (where, each) in enumerate(figures)
     ]
     return listed(texts, last="to" if is_range else "and")
@@ -196,10 +193,12 @@ def _along(words: Vocabulary, finding: Finding) -> str:
 
 def _turns(words: Vocabulary, finding: Finding) -> list[str]:
     name, turns = finding.variable, finding.turns
-    if not turns:
+    if not turns or words.is_clear(finding.test) is False:
         return []
     curve = (
-        "With the other variables at their means, the curve" if finding.partners else "The curve"
+        "With the other variables at their means, the fitted curve"
+        if finding.partners
+        else "The fitted curve"
     )
     extent = words.fit.design.extents[name]
     span = extent.high - extent.low

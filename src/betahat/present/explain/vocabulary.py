@@ -11,9 +11,9 @@ from typing import Any
 from betahat.analyse.inference import Test
 from betahat.analyse.reading.differences import Estimate, Measure, Step, measure_of
 from betahat.analyse.reading.values import YEAR
-from betahat.design.levels import level_text
+from betahat.data.columns import level_text
 from betahat.design.types import is_logical
-from betahat.errors import BetahatError, listed, suggestion
+from betahat.errors import BetahatError, counted, listed, suggestion
 from betahat.estimate.fit import Fit
 from betahat.formula.syntax import Expression, Name, label, without_i
 from betahat.present.numbers import number
@@ -26,11 +26,16 @@ _DAYS_TO_YEAR_ONE = 719_000
 
 def short(value: float, digits: int = 3) -> str:
     """A number for prose: few digits, no trailing zeros, a true minus sign."""
-    text = number(value, digits)
-    if "e" not in text:
-        text = re.sub(r"^(-?\d)(?=\d{3}\b)", r"\1,", text)
-        text = text.rstrip("0").rstrip(".") if "." in text else text
-    return text.replace("-", "−", value < 0)
+    text = (
+        re.sub(r"\.?0*(?=e|$)", "", text, count=1)
+        if "." in (text := number(value, digits))
+        else text
+    )
+    return _true_minus(re.sub(r"^(-?\d)(?=\d{3}\b)", r"\1,", text))
+
+
+def _true_minus(text: str) -> str:
+    return re.sub(r"^-", "−", text)
 
 
 def alike(values: Sequence[float], scale: float, resolution: float = math.inf) -> list[str]:
@@ -40,9 +45,9 @@ def alike(values: Sequence[float], scale: float, resolution: float = math.inf) -
     decimals = 2 - math.floor(math.log10(abs(scale)))
     if 0 < resolution < math.inf:
         decimals = min(max(decimals, -math.floor(math.log10(resolution / 2))), decimals + 3)
-    texts = [f"{value:,.{max(decimals, 0)}f}" for value in values]
+    texts = (f"{value:,.{max(decimals, 0)}f}" for value in values)
     return [
-        (short(value, 1) if value and not text.strip("-0.") else text).replace("-", "−", value < 0)
+        _true_minus(text) if text.strip("-0.") else short(value, 1)  # Only zero may look like zero.
         for value, text in zip(values, texts, strict=True)
     ]
 
@@ -52,11 +57,9 @@ def share(value: float, decimals: int = 1) -> str:
     least = 10.0**-decimals
     if 0 < 100 * value < least / 2:
         return f"under {least:g}%"
-    return (
-        f"over {100 - least:g}%"
-        if 0 < 100 * (1 - value) < least / 2
-        else f"{value:.{decimals}%}".replace("-", "−")
-    )
+    if 0 < 100 * (1 - value) < least / 2:
+        return f"over {100 - least:g}%"
+    return _true_minus(f"{value:.{decimals}%}")
 
 
 def checked_names(option: str, given: object, known: Sequence[str]) -> dict[str, str]:
@@ -157,6 +160,10 @@ class Vocabulary:
         }[self.measure]
 
     @property
+    def rows(self) -> str:
+        return counted(self.fit.counts.size, "observation" if self.fit.spec.roles.freq else "row")
+
+    @property
     def interval(self) -> str:
         return f"{'nominal ' * self.fit.selected}{self.level * 100:g}% interval"
 
@@ -182,21 +189,28 @@ class Vocabulary:
             _with_unit(text, unit, True) if self.measure == "units" and _is_currency(unit) else text
         )
 
-    def digits(self, estimate: Estimate) -> list[str]:
-        scale = (
-            estimate.value
-            if estimate.is_clear
-            else min(-estimate.low, estimate.high) + abs(estimate.value)
+    def digits(self, estimate: Estimate, beside: Sequence[Estimate] = ()) -> list[str]:
+        """The estimate and its ends, to a decimal place that suits those `beside` it too."""
+        every = [estimate, *beside]
+        scale = max(
+            abs(each.value) if each.is_clear else (each.high - each.low) / 2 for each in every
         )
-        return alike(estimate, scale, estimate.high - estimate.low)
+        return alike(estimate, scale, min(each.high - each.low for each in every))
 
-    def signed(self, estimate: Estimate, in_full: bool = False) -> str:
+    def signed(
+        self, estimate: Estimate, in_full: bool = False, beside: Sequence[Estimate] = ()
+    ) -> str:
         """As '+3.1 (+2.0 to +4.2)'."""
+        texts = self.digits(estimate, beside)
         value, low, high = (
-            text if text[0] == "−" else f"+{text}" for text in self.digits(estimate)
+            "+" * (each > 0) + text for each, text in zip(estimate, texts, strict=True)
         )
-        first = self.amount(value) if in_full else self.brief(value)
-        return f"{first} ({f'{self.interval} ' * in_full}{self.brief(low)} to {self.brief(high)})"
+        ends = f"{self.brief(low)} to {self.brief(high)}"
+        return (
+            f"{self.amount(value)} ({self.interval} {ends})"
+            if in_full
+            else f"{self.brief(value)} ({ends})"
+        )
 
     def step(self, variable: str, step: Step) -> str:
         """As 'each extra year of educ' or '10% more income'."""

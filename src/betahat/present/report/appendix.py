@@ -1,19 +1,18 @@
-"""The data, the checks, the coefficients, and how to reproduce the page."""
+"""The sections around the questions: the data, the checks and the coefficients."""
 
-from pathlib import Path
-from typing import Any
+import re
+from collections import Counter
 
 import numpy as np
 
-from betahat.analyse.checks.result import MINOR, NOT_CHECKED, NOT_DETECTED, PROBLEM
+from betahat.analyse.checks.result import PROBLEM
 from betahat.analyse.coefficients import coefficients as coefficient_table
 from betahat.analyse.questions.overview import Spread
-from betahat.design.levels import Levels, level_text
+from betahat.data.columns import level_text
+from betahat.design.levels import Levels
 from betahat.errors import counted, listed
-from betahat.estimate.fit import Fit
-from betahat.estimate.spec import KINDS
 from betahat.present.checks import TITLES, by_gravity
-from betahat.present.explain.vocabulary import Vocabulary, alike, file_labels, share
+from betahat.present.explain.vocabulary import Vocabulary, alike, share
 from betahat.present.grid import Column, Grid
 from betahat.present.numbers import ABSENT
 from betahat.present.report.blocks import Answer, Item, Table
@@ -23,11 +22,6 @@ from betahat.present.summary import coefficient_grid, errors_phrase, event_phras
 
 _MOST_LEVELS_NAMED = 20
 _MOST_COEFFICIENTS = 300
-
-
-def source_name(fit: Fit) -> str | None:
-    origin = fit.sample.rows.table.origin
-    return None if origin is None else Path(origin).name
 
 
 def data(study: Study) -> Answer:
@@ -52,7 +46,7 @@ def data(study: Study) -> Answer:
 
 
 def _described(words: Vocabulary, name: str) -> str:
-    extras = ", ".join(filter(None, [name in words.labels and name, words.units.get(name)]))
+    extras = ", ".join(filter(None, [name * (name in words.labels), words.units.get(name)]))
     return words.name(name) + f" ({extras})" * bool(extras)
 
 
@@ -61,7 +55,11 @@ def _number_grid(words: Vocabulary, numbers: dict[str, Spread]) -> Grid:
         moments, extent = each.moments, each.extent
         places = (moments.mean, extent.low, each.quartiles[1], extent.high)
         mean, *rest = words.aligned(name, places, moments.sd)
-        return [mean, *alike([moments.sd], moments.sd), *rest]
+        return [
+            mean,
+            *alike([moments.sd], moments.sd),
+            *(re.sub(r"\.0+$", "", text) for text in rest),
+        ]
 
     columns = zip(*(cells(name, each) for name, each in numbers.items()), strict=True)
     titles = ("mean", "std. dev.", "least", "median", "greatest")
@@ -95,19 +93,12 @@ def _factor_grid(words: Vocabulary, factors: dict[str, Levels]) -> Grid:
 
 
 def checks(study: Study) -> Answer:
-    rows = by_gravity(study.checks)
-    tally = {
-        verdict: sum(row.verdict == verdict for row in rows)
-        for verdict in (MINOR, NOT_DETECTED, NOT_CHECKED)
-    }
-    problems = sum(row.verdict == PROBLEM for row in rows)
-    first = counted(problems, "problem") if problems else "No problem detected"
-    rest = ", ".join(f"{count} {verdict}" for verdict, count in tally.items() if count)
-    items = [
-        Item(TITLES[row.check], row.verdict, TONES[row.verdict], row.finding, row.remedy)
-        for row in rows
+    rows, spec = by_gravity(study.checks), study.fit.spec
+    tally = Counter(row.verdict for row in rows)
+    problems = tally.pop(PROBLEM, 0)
+    counts = [counted(problems, "problem")] * bool(problems) + [
+        f"{n} {name}" for name, n in tally.items()
     ]
-    spec = study.fit.spec
     kinds = (
         ["qq", "spread"] * (spec.kind == "ols") + ["leverage"] + ["time"] * bool(spec.roles.time)
     )
@@ -115,9 +106,14 @@ def checks(study: Study) -> Answer:
         "Verdicts go by how much a fault would change the estimates, errors or intervals, not by "
         "its p-value: with enough rows, every test rejects."
     )
-    figures = [figure for kind in kinds for figure in study.charts(kind)]
     return Answer(
-        f"{first}{f'; {rest}' * bool(rest)}.", paragraphs=[text], figures=figures, items=items
+        f"Of {len(rows)} checks: {listed(counts)}.",
+        paragraphs=[text],
+        figures=list(dict.fromkeys(figure for kind in kinds for figure in study.charts(kind))),
+        items=[
+            Item(TITLES[r.check], r.verdict, TONES[r.verdict], r.finding, r.remedy) for r in rows
+        ],
+        tone="warn" if problems else "plain",
     )
 
 
@@ -136,54 +132,4 @@ def coefficients(study: Study) -> Answer:
     grid = coefficient_grid(fit, table.head(_MOST_COEFFICIENTS))
     return Answer(
         "", paragraphs=paragraphs, tables=[Table("", grid, f"With {errors_phrase(fit)}.{rest}")]
-    )
-
-
-def script(words: Vocabulary, title: str | None) -> str:
-    """Python that writes this page again, run beside the data."""
-    fit = words.fit
-    spec, roles, source = fit.spec, fit.spec.roles, source_name(fit)
-    options: dict[str, Any] = {
-        "weights": roles.weights,
-        "freq": roles.freq,
-        "se": spec.se
-        if spec.se != "clustered" and spec.se != KINDS[spec.kind].default_se
-        else None,
-        "cluster": roles.cluster[0] if len(roles.cluster) == 1 else list(roles.cluster) or None,
-        "time": roles.time,
-        "lags": spec.lags,
-        "event": spec.event,
-        "firth": spec.firth or None,
-        "cre": spec.cre,
-    }
-    described = file_labels(fit)
-    labels = {name: text for name, text in words.labels.items() if described.get(name) != text}
-    wording = {"labels": labels or None, "units": dict(words.units) or None, "title": title}
-    fitting = _call(
-        f"model = bh.{spec.kind}",
-        [_literal(spec.formula.text), _literal(source) if source else "data"],
-        options,
-    )
-    lines = ["import betahat as bh", ""]
-    lines += ["# data is the table that the model was fitted to."] * (source is None)
-    lines += [
-        "# A search chose these terms. Fitted directly, they get tests that are too kind."
-    ] * fit.selected
-    return "\n".join([*lines, fitting, _call("model.report", ['"report.html"'], wording)])
-
-
-def _literal(value: Any) -> str:
-    text = repr(value)
-    return text if '"' in text or "\\" in text else text.replace("'", '"')
-
-
-def _call(start: str, arguments: list[str], options: dict[str, Any]) -> str:
-    given = arguments + [
-        f"{name}={_literal(value)}" for name, value in options.items() if value is not None
-    ]
-    short_form = f"{start}({', '.join(given)})"
-    return (
-        short_form
-        if len(short_form) <= 80
-        else "\n    ".join([f"{start}(", *(f"{each}," for each in given)]) + "\n)"
     )

@@ -1,12 +1,11 @@
 """The pieces of the page. The template escapes all their text; only a chart holds markup."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
-from numpy.linalg import LinAlgError
-
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, BetahatWarning
 from betahat.present.grid import Grid
 
 T = TypeVar("T")
@@ -80,5 +79,11 @@ def attempt(work: Callable[[], T]) -> T | Missing:
     """One part's failure leaves the rest of the page standing."""
     try:
         return work()
-    except (BetahatError, LinAlgError) as error:
+    except BetahatError as error:
         return Missing(str(error))
+    except BetahatWarning:  # raised only where the user has made warnings errors
+        raise
+    except Exception as error:
+        text = f"A fault in betahat left a part out of the report: {error!r}"
+        warnings.warn(text, BetahatWarning, stacklevel=2)
+        return Missing(f"A fault in betahat ({type(error).__name__}) prevented it.")

@@ -1,6 +1,8 @@
 """The answer, in three to five sentences."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
 
 from betahat.analyse.checks.result import MINOR, NOT_CHECKED, PROBLEM
 from betahat.errors import counted
@@ -17,33 +19,33 @@ _MOST_HEADLINES = 2
 
 def lead(study: Study) -> list[str]:
     """The fit, the leading variables, prediction if there is room, and the checks."""
-    variables = attempt(lambda: _variables(study))
+    variables = attempt(partial(_variables, study))
+    predicts, checks = (
+        attempt(partial(prediction.sentence, study)),
+        attempt(partial(_checks, study)),
+    )
     middle = [] if isinstance(variables, Missing) else variables
-    middle += [attempt(lambda: prediction.sentence(study))]
-    last = attempt(lambda: _checks(study))
-    sentences = [_fit(study), *middle[:3], last]
+    if study.words.measure != "points":
+        return _said(
+            [framing.strength(study.words), *middle, *[predicts][: 3 - len(middle)], checks]
+        )
+    first = f"Of the {study.words.rows} used, {share(study.outcome.mean)} have {study.words.event}."
+    return _said([first, *middle[:2], predicts, checks])
+
+
+def _said(sentences: Sequence[str | Missing]) -> list[str]:
     return [each for each in sentences if isinstance(each, str)]
 
 
-def _fit(study: Study) -> str:
-    words = study.words
-    if words.measure != "points":
-        return framing.strength(words)
-    return (
-        f"Of the {counted(study.fit.counts.size, 'row')} used, {share(study.outcome.mean)} have "
-        f"{words.event}."
-    )
-
-
-def _variables(study: Study) -> list[str | Missing]:
+def _variables(study: Study) -> list[str]:
     words, found = study.words, study.findings
     if not found:
         return [framing.held_equal(words)]
     unclear = [each.variable for each in found if words.is_clear(each.test) is False]
-    leading = [each for each in found if each.variable not in unclear][:_MOST_HEADLINES] or found[
-        :1
-    ]
-    sentences: list[str | Missing] = [headline(words, each) for each in leading]
+    leading = [each for each in found if each.has_estimate and each.variable not in unclear][
+        :_MOST_HEADLINES
+    ] or found[:1]
+    sentences = [headline(words, each) for each in leading]
     if rest := [name for name in unclear if name != leading[0].variable]:
         matter = "matters" if len(rest) == 1 else "matter"
         sentences.append(
@@ -67,8 +69,11 @@ def _checks(study: Study) -> str:
         )
     made = sum(row.verdict != NOT_CHECKED for row in rows)
     minor = sum(row.verdict == MINOR for row in rows)
-    found = f"only {counted(minor, 'minor fault')}" if minor else "no problem"
-    return f"The {counted(made, 'check')} that could be made detected {found}."
+    found = f"Only {counted(minor, 'minor fault')}" if minor else "No problem"
+    return (
+        f"{found} {'were' if minor > 1 else 'was'} detected in the {counted(made, 'check')} that "
+        "could be made."
+    )
 
 
 def pictures(study: Study) -> list[Figure]:

@@ -1,6 +1,7 @@
 """Puts the sections together and fills the template."""
 
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,8 +11,17 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import escape
 
 from betahat import __version__
+from betahat.analyse.selection.search import Search
 from betahat.present.explain.framing import heading, held_equal
-from betahat.present.report import appendix, opening, prediction, relation, shape, variables
+from betahat.present.report import (
+    appendix,
+    opening,
+    prediction,
+    relation,
+    reproduce,
+    shape,
+    variables,
+)
 from betahat.present.report.blocks import Answer, Missing, attempt
 from betahat.present.report.study import Study
 from betahat.present.summary import errors_phrase, model_name, rows_phrase
@@ -32,7 +42,7 @@ def _section(study: Study, id: str, title: str, work: Callable[[Study], Answer])
     return Section(id, title, found)
 
 
-def page(study: Study, title: str | None) -> str:
+def page(study: Study, search: Search | None, title: str | None) -> str:
     words, fit, section = study.words, study.fit, partial(_section, study)
     names = fit.spec.formula.variables
     subject = words.event if fit.design.event else words.outcome
@@ -63,18 +73,20 @@ def page(study: Study, title: str | None) -> str:
         model=model_name(fit),
         formula=fit.spec.formula.text,
         facts=[rows_phrase(fit), errors_phrase(fit)],
-        source=appendix.source_name(fit),
+        source=reproduce.source_name(fit),
         lead=opening.lead(study),
         pictures=opening.pictures(study),
         cautions=opening.cautions(study),
         held=held_equal(words),
         data=section("data", "The data", appendix.data),
         questions=questions,
-        checks=section("checks", "Can the model be trusted?", appendix.checks),
+        checks=section("checks", "What may be wrong with the model?", appendix.checks),
         coefficients=section("coefficients", "Coefficients", appendix.coefficients),
-        script=appendix.script(words, title),
+        script=reproduce.script(words, search, title),
         version=__version__,
     )
+    # A browser would break the line between a sign and a currency symbol.
+    html = re.sub(r"(?<=[−+])(?=[$£€¥]\d)", "\u2060", html)
     return _without_folder(html, fit.sample.rows.table.origin)
 
 

@@ -1,6 +1,7 @@
 """How well can we predict?"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from betahat.analyse.questions.overview import middling_prediction
@@ -15,7 +16,7 @@ from betahat.present.plots.validation import evaluation_panels
 from betahat.present.report.blocks import Answer, Bar, Bars, Missing, Table, attempt
 from betahat.present.report.study import Study, drawn
 
-MODEL, KNN = "the model", "KNN"
+MODEL, KNN = "This model", "KNN"
 Scores = Mapping[str, Mapping[str, Any]]
 
 
@@ -42,13 +43,13 @@ def sentence(study: Study) -> str:
     if study.fit.design.event:
         ours, theirs = (share(scores[name]["correct"]) for name in (MODEL, MEAN))
         return (
-            f"It calls {ours} of held-out rows correctly, against {theirs} for guessing the "
+            f"The model calls {ours} of held-out rows correctly, against {theirs} for guessing the "
             "commoner outcome."
         )
     ours, theirs = (_sized(study, scores[name]["rmse"]) for name in (MODEL, MEAN))
     return (
-        f"On held-out rows it misses {study.words.outcome} by about {ours}, against {theirs} for "
-        "guessing the mean."
+        f"On held-out rows the model misses {study.words.outcome} by about {ours}, against "
+        f"{theirs} for guessing the mean."
     )
 
 
@@ -76,8 +77,14 @@ def accuracy(study: Study) -> Answer:
             for name, row in scores.items()
         ],
     )
-    kind = "calibration" if is_binary else "predicted"
-    charts = drawn(lambda: evaluation_panels(validation, kind)[:1])
+    kind, title = (
+        ("calibration", "Calibration") if is_binary else ("predicted", "Observed against predicted")
+    )
+    charts = drawn(
+        lambda: [
+            replace(evaluation_panels(validation, kind)[0], title=f"{title}, on held-out rows")
+        ]
+    )
     notes = [note.text for note in validation.notes if note.code != "unshared_rows"]
     return Answer(
         sentence(study),
@@ -91,7 +98,7 @@ def accuracy(study: Study) -> Answer:
 
 
 def _shown(study: Study, name: str) -> str:
-    return {MODEL: "This model", MEAN: _baseline(study).capitalize()}.get(name, name)
+    return _baseline(study).capitalize() if name == MEAN else name
 
 
 def _is_no_better(scores: Scores, score: str) -> bool:

@@ -6,6 +6,7 @@ from betahat.analyse.classify import classify
 from betahat.analyse.coefficients import overall_test
 from betahat.analyse.inference import Test
 from betahat.analyse.questions.variants import explained
+from betahat.errors import counted
 from betahat.estimate.fit import Fit
 from betahat.present.explain.framing import strength as strength_sentence
 from betahat.present.explain.vocabulary import alike, share, short
@@ -22,7 +23,7 @@ def existence(study: Study) -> Answer:
     fit, words, test = study.fit, study.words, overall_test(study.fit)
     if not test.df:
         return Answer("The model has no variables to test.", tone="quiet")
-    figures = study.charts("observed")
+    figures = study.charts("coefficients" if fit.spec.kind == "clogit" else "observed")
     if test.statistic is None:
         text = (
             "The variables cannot be tested together: the fit is perfect, or there are fewer "
@@ -59,16 +60,21 @@ def existence(study: Study) -> Answer:
 
 def _test_sentence(fit: Fit, test: Test) -> str:
     assert test.statistic is not None and test.p_value is not None
-    is_f = fit.spec.is_least_squares
-    df = (
-        f"{test.df:,} and {fit.errors.df:,.0f} degrees"
-        if is_f
-        else f"{test.df:,} degree{'s' * (test.df != 1)}"
-    )
+    value = short(test.statistic)
+    if fit.spec.is_least_squares:
+        result, expected = (
+            f"{test.test} = {value} on {test.df:,} and {fit.errors.df:,.0f} degrees",
+            1,
+        )
+    else:
+        result, expected = (
+            f"a {test.test} statistic of {value} on {counted(test.df, 'degree')}",
+            test.df,
+        )
     return (
-        f"Testing all the terms at once, with {errors_phrase(fit)}, gives {test.test} = "
-        f"{short(test.statistic)} on {df} of freedom ({p_phrase(test.p_value)}). If no variable "
-        f"were related to the outcome, it would be near {1 if is_f else test.df:,}."
+        f"Testing all the terms at once, with {errors_phrase(fit)}, gives {result} of freedom "
+        f"({p_phrase(test.p_value)}). If no variable were related to the outcome, it would be near "
+        f"{expected:,}."
     )
 
 
@@ -126,16 +132,15 @@ def _split(title: str, name: str, part: float) -> Bars:
 
 def _likelihood(study: Study) -> Answer:
     gain = explained(study.fit)
-    text = (
-        "It is the share of the log-likelihood that the variables remove. It is not a share of "
-        "variance, and runs lower than R² for the same strength of relation."
-    )
     baseline = "the groups alone" if study.fit.spec.formula.absorbed else "no variables"
+    text = (
+        "Misfit here is the size of the log-likelihood, and the share removed is McFadden's "
+        f"{study.fit_measure}. It is not a share of variance, and runs lower than R² for the same "
+        "strength of relation."
+    )
     bars = _split(f"Misfit of a model with {baseline}", "Removed", gain)
     verdict = f"The variables remove {share(gain)} of the misfit of a model with {baseline}."
-    return Answer(
-        verdict, short(gain, 2), "pseudo R²", [f"{strength_sentence(study.words)} {text}"], [bars]
-    )
+    return Answer(verdict, short(gain, 2), study.fit_measure, [text], [bars])
 
 
 def _classified(study: Study) -> Answer:
@@ -152,8 +157,8 @@ def _classified(study: Study) -> Answer:
         f"as have it. Always guessing the commoner outcome is right in {share(baseline)}."
     )
     verdict = (
-        f"It calls {share(correct)} of the rows correctly; guessing the commoner outcome gets "
-        f"{share(baseline)}."
+        f"The model calls {share(correct)} of the rows correctly; guessing the commoner outcome "
+        f"gets {share(baseline)}."
     )
     paragraphs = [
         strength_sentence(words),

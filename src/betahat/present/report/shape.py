@@ -102,7 +102,7 @@ def _verdict(study: Study, best: Interaction, found: Synergy) -> str:
     if study.fit.selected:
         return f"{pair} adds the most; after a search it cannot be tested."
     if not best.is_clear:
-        return "None was detected."
+        return "None was detected" + ", beyond what a curve could explain" * best.mimics_curve + "."
     if not best.is_material:
         return f"Hardly. {pair} is detectable, but adds little."
     if any(best is each for each in found.included):
@@ -113,6 +113,8 @@ def _verdict(study: Study, best: Interaction, found: Synergy) -> str:
 def _evidence(study: Study, found: Interaction) -> str:
     if study.fit.selected or found.p_value is None:
         return ""
+    if found.p_value == 1:
+        return ", no more than chance gives"
     return f" ({p_phrase(found.p_value)}{', allowing for the screen' * (found.rivals > 1)})"
 
 
@@ -147,20 +149,30 @@ def _screen(study: Study, found: Synergy) -> list[str]:
         f"{study.fit_measure} from {share(best.before)} to "
         f"{share(best.after)}{_evidence(study, best)}"
     )
+    mimics = [_pair(words, each) for each in found.screened if each.mimics_curve]
+    curves = (
+        f"What {listed(mimics, 4)} would add could as well be a curve in one variable: with "
+        "squares in the model, it is no longer clear."
+    )
+    remarks = [curves] * bool(mimics and not study.fit.selected)
     if study.fit.selected or not best.is_clear:
-        return [opening, f"The largest gain is from {_pair(words, best)}, which takes {lifts}."]
+        return [
+            opening,
+            f"The largest gain is from {_pair(words, best)}, which takes {lifts}.",
+            *remarks,
+        ]
     result = (
         f"Adding {_pair(words, best)} lifts {lifts}: the association with each depends on the "
         "other."
     )
-    if others := [_pair(words, each) for each in found.screened[1:] if each.is_clear]:
-        result += f" Also clear, taken one at a time: {listed(others, 4)}."
+    others = [_pair(words, each) for each in found.screened[1:] if each.is_clear]
+    also = f" Also clear, taken one at a time: {listed(others, 4)}." * bool(others)
+    term = best.fit.spec.formula.terms[-1].text
     advice = (
-        f"To include it, add {best.fit.spec.formula.terms[-1].text} to the formula. It was found "
-        "by looking, so confirm it on new data: a curve in either variable can pass for an "
-        "interaction."
+        f" To include it, add {term} to the formula; as it was found by looking, confirm it on new "
+        "data."
     )
-    return [opening, result, *[advice] * best.is_material]
+    return [opening, result + advice * best.is_material + also, *remarks]
 
 
 def _axes(study: Study, found: Interaction) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Everything that the sections draw on, each worked out once and only if asked for."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,6 +26,7 @@ from betahat.present.plots.svg import svg
 from betahat.present.report.blocks import Chart, Figure, Missing, attempt
 
 _MOST_CURVES = 6
+_ABOUT_CALLS = re.compile(r'^plot\("\w+"\) does not suit this model: | Use "\w+".*')
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,9 @@ class Study:
     @property
     def fit_measure(self) -> str:
         """The name of `variants.explained`."""
-        if not self.fit.spec.is_least_squares:
-            return "pseudo R²"
-        return "within R²" if self.fit.spec.formula.absorbed else "R²"
+        spec = self.fit.spec
+        is_within = bool(spec.formula.absorbed) and spec.kind != "clogit"
+        return "within " * is_within + ("R²" if spec.is_least_squares else "pseudo R²")
 
     @property
     def sample_note(self) -> str:
@@ -117,4 +119,6 @@ def drawn(make: Callable[[], list[Panel]]) -> list[Figure]:
         return Chart(svg(replace(panel, note=""), titled=False), panel.title, panel.note)
 
     found = attempt(lambda: list(map(chart, make())))
-    return [found] if isinstance(found, Missing) else found
+    if isinstance(found, Missing):  # Advice on other calls to plot() is no use on a page.
+        return [Missing(_ABOUT_CALLS.sub("", found.reason))]
+    return found

@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from betahat.analyse.questions.contributions import Contribution, Reversal, reversals, single_column
-from betahat.analyse.questions.overview import Spread
+from betahat.analyse.questions.overview import Spread, quartile_step
 from betahat.analyse.reading.differences import Differences, Estimate, Pair
 from betahat.analyse.reading.findings import Finding
-from betahat.analyse.reading.forms import variable_test
-from betahat.analyse.reading.values import round_values
 from betahat.present.explain import framing
 from betahat.present.explain.sentences import line, moved
 from betahat.present.explain.vocabulary import Vocabulary, share, short
@@ -78,20 +76,15 @@ def _method(count: int, clear: int) -> str:
     if count == 1:
         return "With one variable, this is the test of question 1."
     text = "Each variable is tested with all its terms together, and with the others in the model."
-    chance = (
-        f" Among {count:,} unrelated variables, about {short(count / 20, 1)} would pass by chance."
-    )
+    chance = " Of unrelated variables, one in twenty would pass by chance."
     return text + chance * (count >= 10 and clear > 0)
 
 
 def _reversal(study: Study, found: Reversal) -> str:
     words, own = study.words, found.contribution
     name, rival = words.name(own.variable), words.name(found.rival)
-    assert own.alone is not None and own.test.p_value is not None
-    alone = (
-        f"{study.fit_measure} {share(own.share_alone or 0)}, "
-        f"{p_phrase(variable_test(own.alone, own.variable).p_value or 0)}"
-    )
+    assert own.p_alone is not None and own.test.p_value is not None
+    alone = f"{study.fit_measure} {share(own.share_alone or 0)}, {p_phrase(own.p_alone)}"
     if found.changes_sign:
         start = (
             f"{name} goes one way with the outcome when taken alone ({alone}) and the other way "
@@ -147,11 +140,10 @@ def _table(study: Study, found: Sequence[Contribution]) -> Table:
     def shares(values: Sequence[float | None]) -> list[str]:
         return [ABSENT if value is None else f"{value:.2%}" for value in values]
 
-    alone = [each.alone and variable_test(each.alone, each.variable).p_value for each in found]
     columns = [
         Column("variable", [study.words.name(each.variable) for each in found], numeric=False),
         Column("alone", shares([each.share_alone for each in found])),
-        Column("p", list(map(p_value, alone))),
+        Column("p", [p_value(each.p_alone) for each in found]),
         Column("beside the others", shares([each.beside for each in found])),
         Column("p", [p_value(each.test.p_value) for each in found]),
     ]
@@ -204,21 +196,18 @@ def _comparable(study: Study) -> list[_Step]:
     words = study.words
     leading = [each for each in study.findings if each.has_estimate][:_MOST_INTERVALS]
     ends = {
-        each.variable: round_values(spread.quartiles[::2], spread.extent)
+        each.variable: quartile_step(study.fit, each.variable, spread)
         for each in leading
         if each.levels is None and isinstance(spread := study.variables[each.variable], Spread)
     }
-    requests = {name: (values[0], values[-1]) for name, values in ends.items()}
-    stepped = {each.variable: each for each in Differences(study.fit, words.level)(requests)}
+    stepped = {each.variable: each for each in Differences(study.fit, words.level)(ends)}
 
     def steps(finding: Finding) -> Iterator[_Step]:
         name = finding.variable
         for _, of, estimate in [stepped[name]] if name in ends else finding.differences:
             if estimate and isinstance(of, Pair):
                 start, end = (
-                    [words.value(name, each) for each in requests[name]]
-                    if name in ends
-                    else of[::-1]
+                    [words.value(name, each) for each in ends[name]] if name in ends else of[::-1]
                 )
                 yield _Step(words.name(name), f"from {start} to {end}", estimate)
 
@@ -237,5 +226,8 @@ def _forest(words: Vocabulary, steps: Sequence[_Step]) -> Panel:
         ],
         title="Steps of comparable size",
         x_label=f"Difference in {words.subject.removeprefix('a ')}{unit}",
-        note=f"Numbers go from about their lower to their upper quartile, or across their range if those are equal. Lines are {words.interval}s.",
+        note=(
+            "Numbers go from about their lower to their upper quartile, or up one step if those "
+            f"are equal. Lines are {words.interval}s."
+        ),
     )
