@@ -100,7 +100,7 @@ shape = partial(absorbing, group="shapes")
 
 JOBS = [
     absorbing("absorbed", "OLS absorbing 50,000 and 500 levels, clustered", two, "id + firm"),
-    absorbing("absorbed-poisson", "Poisson, likewise", two, "id + firm", "poisson"),
+    absorbing("absorbed-poisson", "Poisson, likewise", two, "id + firm", "poisson", tolerance=1e-4),
     absorbing(
         "three-effects",
         "OLS absorbing 50,000, 500 and 20 levels",

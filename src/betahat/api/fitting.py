@@ -15,7 +15,7 @@ from betahat.design.sample import Roles
 from betahat.engine.threads import single_threaded_blas
 from betahat.errors import BetahatError, DataError, Note, suggestion
 from betahat.estimate.regression import Regression
-from betahat.estimate.spec import Spec, chosen_se
+from betahat.estimate.spec import Spec, chosen_se, columns_of
 from betahat.formula.terms import Formula
 
 
@@ -134,9 +134,10 @@ def specify(
 
 def default_kind(formula: str, table: Table) -> str:
     """Logit for an outcome with two values, else least squares."""
-    outcome = resolve_formula(formula, table, (), []).outcome
+    terms = resolve_formula(formula, table, (), [])
+    table.prepare(columns_of(terms))  # All at once, so that a text file is parsed once.
     try:
-        bind(Formula(outcome, ()), Roles(), Rows(table), [], binary=True)
+        bind(Formula(terms.outcome, ()), Roles(), Rows(table), [], binary=True)
     except DataError:
         return "ols"
     return "logit"

@@ -42,9 +42,14 @@ class Regression:
         return estimate(replace(self.spec, se="classical", lags=None), rows, [])
 
     def fit_with_errors(self, rows: Rows, notes: Iterable[Note] = ()) -> Fit:
-        fit = estimate(self.spec, rows, list(notes))
-        fit = fit if self.spec.se == "classical" else with_errors(fit)
-        return fit.noting(*_outside_unit_interval(fit)) if self.spec.kind == "lpm" else fit
+        return finished(estimate(self.spec, rows, list(notes)))
+
+
+def finished(fit: Fit) -> Fit:
+    """Estimates with the errors that their spec asks for, and the notes that only a user needs."""
+    fit = fit if fit.spec.se == "classical" else with_errors(fit)
+    fit = replace(fit, notes=tuple(dict.fromkeys(fit.notes)))
+    return fit.noting(*_outside_unit_interval(fit)) if fit.spec.kind == "lpm" else fit
 
 
 def estimate(spec: Spec, rows: Rows, notes: list[Note]) -> Fit:

@@ -12,8 +12,8 @@ from betahat.estimate.absorbed.crosstabs import Components, components
 from betahat.estimate.absorbed.equations import Equations
 from betahat.estimate.absorbed.groupings import Groupings
 
-_PROBES = 2
-_BREACH = 1e-5
+_PROBES = 1
+_BREACH = 1e-6
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import scipy
 from betahat.arrays import Floats, Ints
 
 _WAITING_ROWS = 2**21
+_REPEATS = 0.2
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,29 @@ class Crosstab:
         table = sum(tables[1:], tables[0]) if tables else None
         both = Crosstab(self.shape, self.waiting + other.waiting, table)
         rows = sum(len(weight) for *_, weight in both.waiting)
-        return both if rows < _WAITING_ROWS else Crosstab(self.shape, (), both.matrix())
+        return both if rows < _WAITING_ROWS else Crosstab(self.shape, (), both._summed())
+
+    def _summed(self) -> Any:
+        table = self.matrix()
+        table.sum_duplicates()
+        return table
 
     def matrix(self) -> Any:
+        """A pair may have several entries, where adding them up would cost more than it saves."""
         if not self.waiting:
             return self.table
         left, right, weight = map(np.concatenate, zip(*self.waiting, strict=True))
-        more = scipy.sparse.csr_array((weight, (left, right)), shape=self.shape)
+        (height, width), rows = self.shape, np.arange(len(weight) + 1, dtype=np.int32)
+        if 4 * height * width <= len(weight):
+            cells = np.bincount(left * width + right, weight, height * width)
+            more = scipy.sparse.csr_array(cells.reshape(self.shape))
+        else:
+            # Converting a matrix with a column for each row is a counting sort by `left`.
+            runs = scipy.sparse.csc_array((weight, left, rows), (height, len(weight))).tocsr()
+            right = right.take(runs.indices)
+            more = scipy.sparse.csr_array((runs.data, right, runs.indptr), self.shape)
+            if np.count_nonzero(right[1:] == right[:-1]) > _REPEATS * len(right):
+                more.sum_duplicates()
         return more if self.table is None else self.table + more
 
 

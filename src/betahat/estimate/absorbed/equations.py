@@ -80,7 +80,8 @@ class Equations:
         def is_open(residual: Floats) -> Any:
             return ~(_dots(residual, residual * weight) <= limits)
 
-        times = self._implicit
+        times: Operator = self._implicit
+        precondition: Operator = partial(np.multiply, weight)
         residual = goal - times(found) if found.any() else goal.copy()
         # The last stage comes twice, in case rounding parted the running residual from the true.
         for stage, steps in enumerate(
@@ -89,8 +90,10 @@ class Equations:
             if not is_open(residual).any():
                 return residual
             if (stage or self._product_work < 4 * self._across.nnz) and self._schur is not None:
-                times = self._schur.dot
-            precondition = (stage > 1 and self._factored) or self._scaled
+                times, precondition = (
+                    self._schur.dot,
+                    (stage > 1 and self._factored) or self._scaled,
+                )
             _conjugate_gradients(times, precondition, is_open, found, residual, steps)
             residual = goal - times(found)
         if is_open(residual).any():
@@ -133,7 +136,7 @@ class Equations:
     @cached_property
     def _inverse_diagonal(self) -> Floats:
         """Zero for levels that the largest effect already determines."""
-        diagonal = self._rest - self._across.power(2).T @ (1 / self.weights[0])
+        diagonal = self._schur.diagonal()
         return (1 / np.where(diagonal > 1e-13 * self._rest, diagonal, np.inf))[:, None]
 
     def _scaled(self, residual: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """A fit with absorbed effects: its columns are what is left of them within groups."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -47,9 +47,8 @@ class AbsorbedFit(Fit):
 
     def block(self, batch: Batch) -> Block:
         block, absorption = self.design.block(batch), self.absorption
-        return replace(
-            block, dense=block.dense - absorption.groupings.added(absorption.means, batch)
-        )
+        np.subtract(block.dense, absorption.groupings.added(absorption.means, batch), block.dense)
+        return block
 
     def index(self, batch: Batch, block: Block) -> Floats:
         absorption = self.absorption
@@ -59,11 +58,11 @@ class AbsorbedFit(Fit):
         return super().unknown(batch) | self.absorption.unknown(batch)
 
     def partialled(self, extra: Callable[[Batch], Floats]) -> Callable[[Batch], Floats]:
-        def columns(batch: Batch) -> tuple[Floats, Floats | None]:
+        def columns(batch: Batch) -> tuple[list[Floats], Floats | None]:
             weight = self.spec.roles.weight(batch)
             if not self.spec.is_least_squares:
                 weight = product(self.family.mean(self.index(batch, self.block(batch))), weight)
-            return extra(batch), weight
+            return [extra(batch)], weight
 
         groupings = self.absorption.groupings
         effects = project(self.sample.rows, groupings, columns).effects

@@ -133,11 +133,11 @@ class _Likelihood:
         """The move: the weighted least-squares fit of the working residuals."""
         design, roles = index.design, self.sample.roles
 
-        def columns(batch: Batch) -> tuple[Floats, Floats]:
+        def columns(batch: Batch) -> tuple[list[Floats], Floats]:
             dense = design.block(batch).dense
             mean = np.exp(np.maximum(index.of(batch, dense) + design.offset(batch), -300))
             residual = design.outcome(batch) / mean - 1
-            return np.vstack([dense, residual]), product(mean, roles.weight(batch))
+            return [dense, residual], product(mean, roles.weight(batch))
 
         rows = self.sample.rows
         triangle, found = triangularise_within(rows, design, self.groupings, columns, start)

@@ -12,16 +12,17 @@ from betahat.data.batch import Batch
 from betahat.design.design import Design
 from betahat.design.rows import Rows
 from betahat.design.sample import Sample
+from betahat.engine.threads import in_order
 from betahat.errors import DataError
 from betahat.estimate.absorbed.crosstabs import Crosstab
 from betahat.estimate.absorbed.equations import Equations
 from betahat.estimate.absorbed.groupings import Groupings
 from betahat.estimate.span import Span, Triangle, Weighted, triangularise
-from betahat.linalg.block import Block
+from betahat.linalg.block import Block, product
 from betahat.linalg.triangular import cholesky, inverse
 
-Columns = Callable[[Batch], tuple[Floats, Floats | None]]
-"""Some columns of a batch (k × n), and its weights."""
+Columns = Callable[[Batch], tuple[list[Floats], Floats | None]]
+"""Some columns of a batch, singly or as k × n, and its weights."""
 
 _TOLERANCE = 1e-11
 _REFINED_TOLERANCE = 1e-13
@@ -61,7 +62,9 @@ def project(
     if not np.isfinite(seen.gram).all():
         raise DataError("Some values are too large to square. Use larger units or a log.")
     sums = _stacked(seen)
-    pairs = {pair: table.matrix() for pair, table in seen.pairs.items()}
+    pairs = dict(
+        zip(seen.pairs, in_order(each.matrix for each in seen.pairs.values()), strict=True)
+    )
     equations = Equations(groupings.split(np.maximum(sums[:, -1], 1e-300)), pairs)
     limits = _TOLERANCE * np.sqrt(seen.gram.diagonal())
     effects, explained = equations.solve(sums[:, :-1], limits, start)
@@ -73,13 +76,12 @@ def _sums(rows: Rows, groupings: Groupings, columns: Columns, crossed: bool) -> 
     pairs = list(combinations(range(len(sizes)), 2)) if crossed else []
 
     def measure(batch: Batch) -> _Sums:
-        values, weight = columns(batch)
-        weighted = np.empty((len(values) + 1, len(batch)))
-        weighted[-1] = weight = np.ones(len(batch)) if weight is None else weight
-        np.multiply(values, weight, out=weighted[:-1])
+        pieces, weight = columns(batch)
+        values = np.vstack([*pieces, ones := np.ones(len(batch))])
+        weighted, weight = product(values, weight), product(ones, weight)
         codes = groupings.codes(batch) if pairs else []
         return _Sums(
-            np.dot(weighted[:-1], values.T),
+            np.dot(weighted[:-1], values[:-1].T),
             tuple(grouping.sums(batch, weighted) for grouping in groupings.each),
             {
                 (i, j): Crosstab.of(codes[i], codes[j], weight, (sizes[i], sizes[j]))
@@ -95,10 +97,10 @@ def _stacked(seen: _Sums) -> Floats:
     return np.ascontiguousarray(np.concatenate([sums.dense().T for sums in seen.by_level]))
 
 
-def less_effects(groupings: Groupings, effects: Floats, columns: Columns) -> Columns:
-    def within(batch: Batch) -> tuple[Floats, Floats | None]:
-        values, weight = columns(batch)
-        return values - groupings.added(effects, batch), weight
+def _less_effects(groupings: Groupings, effects: Floats, columns: Columns) -> Columns:
+    def within(batch: Batch) -> tuple[list[Floats], Floats | None]:
+        pieces, weight = columns(batch)
+        return [np.vstack(pieces) - groupings.added(effects, batch)], weight
 
     return within
 
@@ -118,13 +120,13 @@ def triangularise_within(
             return Triangle(design, span, upper, upper[:, width], inflation, weight), found
 
     # Some column is nearly or wholly absorbed: project what is left of it again, and let QR decide.
-    left = _sums(rows, groupings, less_effects(groupings, found.effects, columns), crossed=False)
+    left = _sums(rows, groupings, _less_effects(groupings, found.effects, columns), crossed=False)
     more, _ = found.equations.solve(_stacked(left)[:, :-1], _REFINED_TOLERANCE * found.norms)
     found = replace(found, effects=found.effects + more)
-    within = less_effects(groupings, found.effects, columns)
+    within = _less_effects(groupings, found.effects, columns)
 
     def view(design: Design, batch: Batch) -> Weighted:
-        values, weight = within(batch)
+        (values,), weight = within(batch)
         return Weighted(Block(values[:-1], design.dense_at, (), width), weight, values[-1])
 
     noise = (_NOISE[len(groupings.each) > 1] + design.precision) * found.norms[:-1]
@@ -137,8 +139,8 @@ def triangularise_design(
     """The same under the sample's own weights, with the outcome less `origin` as the target."""
     roles = sample.roles
 
-    def columns(batch: Batch) -> tuple[Floats, Floats | None]:
+    def columns(batch: Batch) -> tuple[list[Floats], Floats | None]:
         target = design.outcome(batch) - (design.offset(batch) + origin)
-        return np.vstack([design.block(batch).dense, target]), roles.weight(batch)
+        return [design.block(batch).dense, target], roles.weight(batch)
 
     return triangularise_within(sample.rows, design, groupings, columns)

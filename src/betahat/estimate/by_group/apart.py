@@ -15,8 +15,7 @@ from betahat.errors import DataError, FitError
 from betahat.estimate.absorbed.groupings import Grouping
 from betahat.estimate.fit import Fit
 from betahat.estimate.regression import Regression
-from betahat.estimate.spec import Spec
-from betahat.formula.terms import names_in
+from betahat.estimate.spec import Spec, columns_of
 
 _GATHERED_CELLS = 8_000_000
 
@@ -58,8 +57,7 @@ def fit_apart(
 def _reading(spec: Spec, rows: Rows) -> Rows:
     """With every column that a fit will ask for."""
     formula, roles = spec.formula, spec.roles
-    absorbed = (part for term in formula.absorbed for part in term.parts)
-    names = names_in([formula.outcome, *formula.parts, *formula.offsets, *absorbed])
+    names = columns_of(formula)
     groups = [*roles.cluster, *filter(None, [spec.cre])]
     rows.table.prepare([*names, *roles.numbers, *groups])
     kinds = {name: rows.table.kind(name) for name in names}
