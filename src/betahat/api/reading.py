@@ -72,7 +72,7 @@ def scan(
                 return
 
     query = register_io_source(
-        rows, schema=lambda: {name: table.dtype(name) for name in table.names}
+        rows, schema=lambda: pl.Schema({name: table.dtype(name) for name in table.names})
     )
     setattr(query, SCANNED_TABLE, table)
     return query

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -43,16 +42,16 @@ def open_files(path: str | os.PathLike[str], options: "Options | None" = None) -
     if any(each.suffix.lower() in COLUMNAR_ENDINGS for each in paths):
         from betahat.data.columnar import open_columnar
 
-        options.refuse([each.name for each in fields(options)], "Parquet and Arrow files")
+        options.refuse(options.given, "Parquet and Arrow files")
         table = open_columnar(paths)
     else:
         table = files.open_paths(paths, options)
-    table.origin = os.fspath(path)
+    table.origin, table.read_options = os.fspath(path), options.given
     return table
 
 
 def frames_of(table: Table, names: Sequence[str], as_given: bool = False) -> Iterator[pl.DataFrame]:
-    """Columns with their own types, a run of rows at a time; `as_given`, as a text file has them."""
+    """Columns with their types, a run of rows at a time; `as_given`, as a text file has them."""
     from betahat.data.files.table import FileTable
 
     if isinstance(table, MemoryTable):

@@ -1,7 +1,7 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -49,10 +49,11 @@ def run(
     from betahat.data.sources import open_table
 
     fitted, table = bh.load(model), open_table(options.open(), connect(scheduler))
+    screen: Any = getattr(sys.stdout, "buffer", sys.stdout)
     with warnings.catch_warnings(action="ignore", category=bh.BetahatWarning):  # Printed below.
         scored = write_predictions(
             fitted,
-            getattr(sys.stdout, "buffer", sys.stdout) if output in (None, "-") else output,
+            screen if output is None or output == "-" else output,
             table,
             keep=list(table.names) if keep == ["."] else column_list(keep or [], table.names),
             interval=interval,

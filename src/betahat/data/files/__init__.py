@@ -61,8 +61,9 @@ def _source(file: File, options: Options) -> Source | None:
 
         return Workbook(file, options)
     text = Text(file, options.encoding)
-    if text.head.isspace() or not text.head:
+    head = text.head()
+    if head.isspace() or not head:
         return None
-    if ending in _JSON_ENDINGS or text.head.startswith(b'{"'):
-        return JsonLines(text, options)
-    return Delimited(text, options)
+    if ending in _JSON_ENDINGS or head.startswith(b'{"'):
+        return JsonLines(text, head, options)
+    return Delimited(text, head, options)

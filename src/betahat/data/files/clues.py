@@ -4,6 +4,7 @@ import operator
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields
 
 import polars as pl
@@ -84,11 +85,19 @@ def tidied(text: pl.Series) -> pl.Series:
     return text.str.strip_chars(PADDING).str.normalize("NFC")
 
 
+def without(cells: pl.Series, markers: Collection[str]) -> pl.Series:
+    """Null in place of each marker."""
+    if not markers:
+        return cells
+    typed = pl.Series(list(markers)).cast(cells.dtype, strict=False)
+    return cells.set(cells.is_in(typed.implode()).fill_null(False), None)
+
+
 def _likely(cells: list[str]) -> list[Spelling]:
     """A glance in Python spares ordinary words the parsers."""
 
-    def most(test: object) -> bool:
-        return 2 * sum(map(test, cells)) > len(cells)  # type: ignore[call-overload]
+    def most(test: Callable[[str], bool]) -> bool:
+        return 2 * sum(map(test, cells)) > len(cells)
 
     likely: list[Spelling] = [BOOLEANS] * most(lambda cell: cell.lower() in BOOLEANS.words)
     likely += [numbers.POINT, numbers.COMMA] * most(numbers.is_like_one)

@@ -44,7 +44,7 @@ class Dates:
 
     def parse(self, text: pl.Series) -> pl.Series:
         """Null where a cell is no such date. Times with a zone become UTC."""
-        if self is YEAR_FIRST and (quick := _parse_iso(text)) is not None:
+        if self == YEAR_FIRST and (quick := _parse_iso(text)) is not None:
             return quick
         distinct = text.unique()
         parts = distinct.str.extract_groups(self.pattern).struct.unnest()

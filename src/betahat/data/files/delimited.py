@@ -7,16 +7,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from betahat.data.files import numbers
-from betahat.data.files.clues import PADDING
+from betahat.data.files.clues import PADDING, without
+from betahat.data.files.head import Head
 from betahat.data.files.layout import (
     HEAD_ROWS,
     TAIL_ROWS,
-    Head,
     Row,
     cell_kind,
     note_empty_rows,
@@ -38,24 +39,31 @@ Types = dict[str, pl.DataType]
 class Delimited(Source):
     separator: str
 
-    def __init__(self, text: Text, options: Options) -> None:
+    def __init__(self, text: Text, head: bytes, options: Options) -> None:
         super().__init__(text.file)
         options.refuse(["sheet"], "a text file")
         self._text, self._options = text, options
-        self.separator = options.separator or _separator(text.head, options)
-        rows, ends = _first_rows(text.head, self.separator, (options.header_row or 0) + HEAD_ROWS)
+        self.separator = options.separator or _separator(head, options)
+        rows, ends = self._head_rows(head)
         self._layout = Head(rows, options).layout(self.file.name)
         self._lines_above = ends[self._layout.body - 1]
-        body = rows[self._layout.body :]
-        self.sample = body[: self._layout.end(body, options)]
-        self._places = self._layout.columns(self.sample, self)
-        self._width = _width(self._layout.names, self.sample)
+        sample = self._data_among(rows)
+        self._places = self._layout.columns(sample, self)
+        self._width = _width(self._layout.names, sample)
         self.names = list(self._places)
-        self._types: Types = {}
+        self._types = {name: self._likely_type(sample, at) for name, at in self._places.items()}
 
-    def pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
-        for name in wants.keys() - self._types.keys():
-            self._types[name] = self._likely_type(name)
+    def sample(self) -> list[Row]:
+        return self._data_among(self._head_rows(self._text.head())[0])
+
+    def _head_rows(self, head: bytes) -> tuple[list[Row], list[int]]:
+        return _first_rows(head, self.separator, (self._options.header_row or 0) + HEAD_ROWS)
+
+    def _data_among(self, rows: list[Row]) -> list[Row]:
+        body = rows[self._layout.body :]
+        return body[: self._layout.end(body, self._options)]
+
+    def _pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
         empty_rows = 0
         for frame, skipped in self._text.parsed(partial(self._parse, wants)):
             empty_rows += skipped
@@ -71,13 +79,12 @@ class Delimited(Source):
     @cached_property
     def _has_decimal_points(self) -> bool:
         """Whether 1.234 is what it seems."""
-        shown = numbers.marks_shown(self.sample)
+        shown = numbers.marks_shown(self.sample())
         return (self._options.decimal or numbers.decimal_mark(".", shown, {self.separator})) == "."
 
-    def _likely_type(self, name: str) -> pl.DataType:
+    def _likely_type(self, sample: list[Row], place: int) -> pl.DataType:
         """A number where the first rows have plain ones. The rest is left to closer study."""
-        place = self._places[name]
-        cells = {row[place] for row in self.sample if place < len(row)}
+        cells = {row[place] for row in sample if place < len(row)}
         cells -= self._options.missing_number
         if not cells or not all(map(_PLAIN.fullmatch, cells)):
             return pl.String()
@@ -143,9 +150,10 @@ class Delimited(Source):
 
     def _is_regular(self, content: bytes, frame: pl.DataFrame) -> bool:
         """Polars lets empty and short rows pass, and long ones if it skips any column."""
-        if frame.width < self._width or frame[:, -1].has_nulls():
-            if _separators_in(content, self.separator) != frame.height * (self._width - 1):
-                return False
+        is_unchecked = frame.width < self._width or frame[:, -1].has_nulls()
+        expected = frame.height * (self._width - 1)
+        if is_unchecked and _separators_in(content, self.separator) != expected:
+            return False
         if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
             return True
         blank = re.escape(f'{self.separator} \t\r"'.encode())
@@ -202,8 +210,7 @@ class Delimited(Source):
         """Numbers that the quick parse gave up on, if all they have is spaces or markers."""
         if column.dtype == dtype:
             return column
-        cells = column.str.strip_chars(PADDING)
-        cells = cells.set(cells.is_in(list(self._options.missing_number)).fill_null(False), None)
+        cells = without(column.str.strip_chars(PADDING), self._options.missing_number)
         may_widen = dtype == pl.Int64 and not cells.str.contains(r"^[0-9]{19,}$").any()
         for attempt in [dtype, pl.Float64()][: 1 + (may_widen and self._has_decimal_points)]:
             typed = cells.cast(attempt, strict=False)
@@ -215,7 +222,7 @@ class Delimited(Source):
         return column
 
 
-def _reader(lines: Iterable[str], separator: str, skips_spaces: bool, strict: bool) -> "csv.Reader":
+def _reader(lines: Iterable[str], separator: str, skips_spaces: bool, strict: bool) -> Any:
     if separator == " ":
         lines, skips_spaces = (line.strip(" \r\n") + "\n" for line in lines), True
     return csv.reader(lines, delimiter=separator, skipinitialspace=skips_spaces, strict=strict)

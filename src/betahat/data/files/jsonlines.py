@@ -16,21 +16,20 @@ _ADVICE = "Each line must be one JSON object."
 class JsonLines(Source):
     """The columns are the keys that occur in the head of the file."""
 
-    def __init__(self, text: Text, options: Options) -> None:
+    def __init__(self, text: Text, head: bytes, options: Options) -> None:
         super().__init__(text.file)
         options.refuse(["sheet", "header_row", "separator"], "JSON Lines")
         self._text = text
-        head = text.head if text.is_all_head else text.head[: text.head.rfind(b"\n")]
         with self.file.naming_errors(_ADVICE):
-            self._types = pl.scan_ndjson(head, infer_schema_length=None).collect_schema()
+            self._types = dict(pl.scan_ndjson(head, infer_schema_length=None).collect_schema())
         self.names = list(self._types)
         if not self.names:
             raise DataError(f"{self.file.name} has no columns. {_ADVICE}")
 
-    def pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
+    def _pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
         types = {
             name: pl.String()
-            if want == "text" or (want == "given" and self._types[name] == pl.Null)
+            if want in ("text", "written") or (want == "given" and self._types[name] == pl.Null)
             else self._types[name]
             for name, want in wants.items()
         }

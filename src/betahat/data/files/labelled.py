@@ -8,7 +8,7 @@ import polars as pl
 
 from betahat.data.files.options import Options
 from betahat.data.files.source import File, Source, Want
-from betahat.errors import Note, listed
+from betahat.errors import DataError, Note, listed
 
 READERS = {
     ".dta": "read_dta",
@@ -18,6 +18,8 @@ READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+# A SAS transport file holds no count of rows, only records of this many bytes.
+_XPORT_RECORD = 80
 
 
 class Labelled(Source):
@@ -27,6 +29,8 @@ class Labelled(Source):
         super().__init__(file)
         options.refuse(["sheet", "header_row", "separator"], "Stata, SPSS and SAS files")
         settings: dict[str, Any] = {"encoding": options.encoding} if options.encoding else {}
+        if ending == ".xpt" and file.start.startswith(b"HEADER") and file.size % _XPORT_RECORD:
+            raise DataError(f"{file.name} is cut short. Copy or export it again.")
         catalog = file.path.with_suffix(".sas7bcat")
         if ending == ".sas7bdat" and catalog.exists():
             settings["catalog_file"] = str(catalog)
@@ -41,7 +45,7 @@ class Labelled(Source):
         self._stored: dict[str, str] = about.readstat_variable_types
         self._partly: dict[str, Note] = {}
 
-    def pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
+    def _pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
         yield pl.DataFrame([self._column(name, want) for name, want in wants.items()])
 
     def note_on(self, name: str) -> Note | None:

@@ -67,7 +67,8 @@ def marks_shown(rows: Iterable[list[str]]) -> set[str]:
     cells = "\n".join(cell for row in rows for cell in row)
     marks = set()
     for mark, group in (".,", ",."):
-        number = rf"(\d+|\d{{1,3}}([{group}{_SPACES}']\d{{3}})+)[{mark}]\d+|\d{{1,3}}([{group}]\d{{3}}){{2,}}"
+        whole = rf"\d+|\d{{1,3}}([{group}{_SPACES}']\d{{3}})+"
+        number = rf"({whole})[{mark}]\d+|\d{{1,3}}([{group}]\d{{3}}){{2,}}"
         around = rf"(?:{UNITS}|[-−(){_SPACES}]){{0,4}}"
         if re.search(rf"(?m)^{around}(?!{_EITHER_WAY}(?![\d.,]))({number}){around}$", cells):
             marks.add(mark)

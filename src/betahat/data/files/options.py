@@ -2,8 +2,9 @@
 
 import codecs
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 from betahat.errors import BetahatError, check_choice, check_count
 
@@ -41,6 +42,11 @@ class Options:
             _check_encoding(self.encoding)
         if self.dates is not None:
             check_choice("dates", self.dates, ("dmy", "mdy", "ymd"))
+
+    @property
+    def given(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
 
     def refuse(self, names: Collection[str], kind_of_file: str) -> None:
         for name in names:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from betahat.data.files import dates, numbers
-from betahat.data.files.clues import BOOLEANS, Clues, Spelling, tidied
+from betahat.data.files.clues import BOOLEANS, Clues, Spelling, tidied, without
 from betahat.data.files.options import Options
 from betahat.data.files.source import Source
 from betahat.errors import Note, listed
@@ -14,10 +14,17 @@ from betahat.errors import Note, listed
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
+class SerialDays:
+    """A spreadsheet's count of days, which reaches 25,569 on the first day of 1970."""
+
+    def parse(self, cells: pl.Series) -> pl.Series:
+        return cells.cast(pl.Int64) - 25_569
+
+
 @dataclass
 class Reading:
     dtype: pl.DataType = field(default_factory=pl.String)
-    spelling: Spelling | None = None
+    spelling: Spelling | SerialDays | None = None
     markers: Collection[str] = ()
     needs_tidying: bool = True
     notes: list[Note] = field(default_factory=list)
@@ -25,14 +32,21 @@ class Reading:
     doubt: str | None = None
     """Why the column cannot be used, to follow its name. Such a column stays text."""
 
-    def apply(self, text: pl.Series) -> pl.Series:
-        cells = tidied(text) if self.needs_tidying else text
-        if self.markers:
-            cells = cells.set(cells.is_in(list(self.markers)).fill_null(False), None)
+    codes: Collection[str] = ()
+    """The user's markers, which also stand for numbers and labels: -99 for -99.0."""
+
+    @property
+    def changes_cells(self) -> bool:
+        return bool(self.needs_tidying or self.markers or self.codes)
+
+    def apply(self, piece: pl.Series) -> pl.Series:
+        cells = piece
+        if piece.dtype == pl.String:
+            cells = without(tidied(piece) if self.needs_tidying else piece, self.markers)
         if cells.null_count() == len(cells):
-            return pl.Series(text.name, dtype=self.dtype).extend_constant(None, len(text))
+            return pl.Series(piece.name, dtype=self.dtype).extend_constant(None, len(piece))
         parsed = cells if self.spelling is None else self.spelling.parse(cells)
-        return parsed.cast(self.dtype).alias(text.name)
+        return without(parsed.cast(self.dtype), self.codes).alias(piece.name)
 
 
 @dataclass(frozen=True)
@@ -93,7 +107,7 @@ class Judge:
         ):
             return Reading(doubt=f'holds {odd!r}, which cannot be dates="{self.options.dates}".')
         reading = Reading(pl.Datetime("us") if "time" in clues.examples else pl.Date(), spelling)
-        if spelling is not dates.YEAR_FIRST:
+        if spelling != dates.YEAR_FIRST:
             reading.notes.append(
                 Note("dates", f"Dates in {{}} were read {_ORDERS[spelling.order]}.")
             )
@@ -110,9 +124,9 @@ class Judge:
         else:
             reading = Reading(pl.Float64(), spellings[0])
         remarks = {
-            "decimal_comma": reading.spelling is numbers.COMMA
+            "decimal_comma": reading.spelling == numbers.COMMA
             and "Numbers in {} were read in the style 1.234,5.",
-            "thousands": reading.spelling is numbers.POINT
+            "thousands": reading.spelling == numbers.POINT
             and "comma" in sorts
             and "Commas in {} were read as marking thousands.",
             "negatives": "brackets" in sorts and "In {}, (5) and 5- were read as −5.",
@@ -125,7 +139,7 @@ class Judge:
         """Every cell is like 1,234 or like 1.234, so the rest of the file must decide."""
         example, separators = clues.examples["marked"], {each.separator for each in self.sources}
         written = "," if "comma" in clues.examples else "."
-        shown = numbers.marks_shown(row for each in self.sources for row in each.sample)
+        shown = numbers.marks_shown(row for each in self.sources[:20] for row in each.sample())
         mark = self.options.decimal or numbers.decimal_mark(written, shown, separators)
         if mark is None:
             return Reading(
@@ -166,8 +180,8 @@ def _misfit(clues: Clues) -> str | None:
             f"is mostly dates but holds {cell!r} in {file_name}. Correct it, or list it in "
             "missing=."
         )
-    other = numbers.COMMA if best is numbers.POINT else numbers.POINT
-    if best is not BOOLEANS and not other.parse(pl.Series([cell])).has_nulls():
+    other = numbers.COMMA if best == numbers.POINT else numbers.POINT
+    if best != BOOLEANS and not other.parse(pl.Series([cell])).has_nulls():
         return (
             f"mixes decimal points and commas, as {cell!r} in {file_name} shows. Write them alike."
         )

@@ -3,6 +3,7 @@
 import tempfile
 import threading
 import weakref
+from collections.abc import Iterable
 from io import BytesIO
 from typing import IO, NamedTuple
 
@@ -53,11 +54,8 @@ class Shelf:
             content = self._file.read(item.size)
         return pl.read_ipc(content).to_series()
 
-    def take(self, item: Item) -> pl.Series:
-        """The column, whose room is given up."""
-        if isinstance(item, pl.Series):
-            self._held -= _size(item)
-        return self.get(item)
+    def discard(self, items: Iterable[Item]) -> None:
+        self._held -= sum(_size(item) for item in items if isinstance(item, pl.Series))
 
 
 def _size(column: pl.Series) -> float:

@@ -15,8 +15,9 @@ import polars as pl
 
 from betahat.errors import DataError, Note
 
-Want = Literal["any", "number", "text", "given"]
-"""How a column is asked for. "given" is as the file has it, to be copied and not interpreted."""
+Want = Literal["any", "number", "text", "written", "given"]
+"""How a column is asked for: as a model has it, if one does; "written", as text whatever the
+format's types; or "given", as the file has it, to be copied and not interpreted."""
 
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
 
@@ -92,15 +93,22 @@ class Source(ABC):
         self.file = file
         self.notes: dict[str, Note] = {}
         self.descriptions: dict[str, str] = {}
-        self.sample: list[list[str]] = []
-        """Cells of text from the first rows, which may show the file's decimal mark."""
 
-    @abstractmethod
-    def pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
+    def frames(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
         """These columns in runs of rows, the same runs each time.
 
         What the format or a quick parse cannot type comes as text, in some runs or in all.
         """
+        for frame in self._pieces(wants):
+            typed = (c for c in frame if wants[c.name] == "written" and c.dtype != pl.String)
+            yield frame.with_columns(texts) if (texts := list(map(_text, typed))) else frame
+
+    @abstractmethod
+    def _pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]: ...
+
+    def sample(self) -> list[list[str]]:
+        """Cells of text from the first rows, which may show the file's decimal mark."""
+        return []
 
     def note(self, code: str, text: str) -> None:
         self.notes[code] = Note(code, text)
@@ -108,3 +116,10 @@ class Source(ABC):
     def note_on(self, name: str) -> Note | None:
         """What to say when this column is used."""
         return None
+
+
+def _text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        cells = [None if cell is None else str(cell) for cell in column.to_list()]
+        return pl.Series(column.name, cells, pl.String)
+    return column.cast(pl.String)

@@ -2,54 +2,47 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import polars as pl
 
-from betahat.data.columns import Kind, kind_of
-from betahat.data.files.clues import Clues, clues_in
+from betahat.data.columns import Kind
 from betahat.data.files.options import Options
 from betahat.data.files.reading import Judge, Reading
 from betahat.data.files.shelf import Item, Shelf
 from betahat.data.files.source import Source, Want
+from betahat.data.files.survey import Survey, surveying
 from betahat.data.memory import MemoryTable
 from betahat.data.streamed import Frames, frame_rows
 from betahat.data.table import Part, Request, Table
 from betahat.errors import DataError, Note, listed
 
-
-@dataclass
-class _Column:
-    items: list[Item] = field(default_factory=list)
-    dtypes: set[pl.DataType] = field(default_factory=set)
-    """Those of the pieces that hold any value."""
-    has_gaps: bool = False
-    """Whether some piece holds no value, so that its type says nothing."""
-    clues: dict[str, Clues] = field(default_factory=dict)
-    """By file, for pieces of text."""
-    reading: Reading = field(default_factory=Reading)
-
-    @property
-    def is_mixed(self) -> bool:
-        return len(self.dtypes) > 1 and not all(dtype.is_numeric() for dtype in self.dtypes)
+_WANTS: dict[Kind | None, Want] = {"number": "number", "text": "text", "category": "text"}
 
 
 class FileTable(Table):
     def __init__(self, sources: Sequence[Source], options: Options) -> None:
         self.names, self.descriptions = sources[0].names, sources[0].descriptions
-        self._sources, self._options, self._judge = sources, options, Judge(options, sources)
+        self._sources, self._options = sources, options
+        self._readings: dict[str, Reading] = {}
         self._shelf = Shelf()
-        self._columns: dict[str, _Column] = {}
+        self._items: dict[str, list[Item]] = {}
         self._heights: list[int] = []
-        self._wants: dict[str, Want] = {}
+        self._kinds: Mapping[str, Kind] = {}
         self._levels: Mapping[str, pl.Series] = {}
         self._memory: MemoryTable | None = None
 
+    def on_cluster(self, client: Any) -> Table:
+        from betahat.data.files.remote import RemoteTable
+
+        table = RemoteTable(self._sources, self._options)
+        table.client, table.origin, table.read_options = client, self.origin, self.read_options
+        return table
+
     def expect(self, kinds: Mapping[str, Kind], levels: Mapping[str, pl.Series]) -> None:
-        wants: dict[Kind, Want] = {"number": "number", "text": "text", "category": "text"}
-        self._wants = {name: wants.get(kind, "any") for name, kind in kinds.items()}
-        self._levels = levels
+        self._kinds, self._levels = kinds, levels
 
     def prepare(self, names: Collection[str]) -> list[Note]:
         names = list(dict.fromkeys(names))
@@ -58,7 +51,7 @@ class FileTable(Table):
             raise DataError(doubts[0])
         about: dict[Note, list[str]] = defaultdict(list)
         for name in names:
-            for note in self._columns[name].reading.notes:
+            for note in self._readings[name].notes:
                 about[note].append(name)
         notes = {note.code: note for each in self._sources[::-1] for note in each.notes.values()}
         return [
@@ -70,7 +63,7 @@ class FileTable(Table):
     def doubts(self, names: Collection[str]) -> list[str]:
         """Why any of these columns cannot be used."""
         self._load(names)
-        found = {name: self._columns[name].reading.doubt for name in names}
+        found = {name: self._readings[name].doubt for name in names}
         return [f"Column {name!r} {doubt}" for name, doubt in found.items() if doubt]
 
     def find(self, name: str, notes: list[Note]) -> str:
@@ -84,19 +77,19 @@ class FileTable(Table):
             raise DataError(" ".join([str(error), *hints])) from None
 
     def dtype(self, name: str) -> pl.DataType:
-        if name not in self._columns:
+        if name not in self._readings:
             self._load(self.names)  # Whoever asks without `prepare` will ask about them all.
-        return self._columns[name].reading.dtype
+        return self._readings[name].dtype
 
     def verify(self) -> None:
         """Parsed columns cannot change, and every parse checks its file."""
 
     def parts(self, request: Request) -> list[Part]:
         names = request.columns
-        self._load(names or list(self._columns or self.names)[:1])
-        if all(isinstance(i, pl.Series) for name in names for i in self._columns[name].items):
+        self._load(names or list(self._readings or self.names)[:1])
+        if all(isinstance(i, pl.Series) for name in names for i in self._items[name]):
             self._memory = self._memory or MemoryTable(
-                self.names, sum(self._heights), partial(_whole, self._columns)
+                self.names, sum(self._heights), partial(_whole, self._items)
             )
             return self._memory.parts(request)
         return [
@@ -115,7 +108,7 @@ class FileTable(Table):
 
         def pieces() -> Iterator[pl.DataFrame]:
             for source in self._sources:
-                yield from source.pieces(dict.fromkeys(names, "given"))
+                yield from source.frames(dict.fromkeys(names, "given"))
 
         if all(source.separator for source in self._sources):
             return pieces()
@@ -132,102 +125,47 @@ class FileTable(Table):
                 first, start = end, stop
 
     def _frames(self, names: Sequence[str], pieces: slice) -> list[pl.DataFrame]:
-        items = (self._columns[name].items[pieces] for name in names)
+        items = (self._items[name][pieces] for name in names)
         return [pl.DataFrame([pl.concat(map(self._shelf.get, each)) for each in items])]
 
     def _load(self, names: Collection[str]) -> None:
-        wants = {name: self._wants.get(name, "any") for name in names if name not in self._columns}
+        wants = {name: self._want(name) for name in names if name not in self._readings}
         if not wants:
             return
-        columns = self._parsed(wants)
-        if mixed := [name for name, column in columns.items() if column.is_mixed]:
+        surveys = self._survey(wants)
+        if mixed := [name for name, survey in surveys.items() if survey.is_mixed]:
             # Text turned up late, so what was taken for numbers must be seen as it was written.
-            for item in (item for name in mixed for item in columns[name].items):
-                self._shelf.take(item)
-            columns |= self._parsed(dict.fromkeys(mixed, "text"), as_text=True)
-        for name, column in columns.items():
-            column.reading = self._reading(name, column)
-            for at, item in enumerate(column.items):
-                if self._needs_work(column):
-                    column.items[at] = self._shelf.put(self._converted(item, column.reading))
-        self._columns.update(columns)
+            surveys |= self._survey(dict.fromkeys(mixed, "written"))
+        judge = Judge(self._options, self._sources)
+        for name, survey in surveys.items():
+            reading = survey.reading(name, judge, self._kinds.get(name), self._levels.get(name))
+            self._settle(name, survey, reading)
+            self._readings[name] = reading
 
-    def _parsed(self, wants: Mapping[str, Want], as_text: bool = False) -> dict[str, _Column]:
-        columns, heights = {name: _Column() for name in wants}, []
+    def _want(self, name: str) -> Want:
+        return _WANTS.get(self._kinds.get(name), "any")
+
+    def _survey(self, wants: Mapping[str, Want]) -> dict[str, Survey]:
+        """One parse of these columns, whose pieces are shelved as they come."""
+        for name in wants:
+            self._shelf.discard(self._items.get(name, []))
+            self._items[name] = []
+        surveys, heights = {name: Survey() for name in wants}, []
         for source in self._sources:
-            for frame in source.pieces(wants):
+            for frame in surveying(source, wants, self._options, surveys):
                 heights.append(frame.height)
                 for piece in frame:
-                    self._keep(columns[piece.name], _text(piece) if as_text else piece, source)
+                    self._items[piece.name].append(self._shelf.put(piece))
         self._heights, self.height = heights, sum(heights)
-        return columns
+        return surveys
 
-    def _keep(self, column: _Column, piece: pl.Series, source: Source) -> None:
-        column.items.append(self._shelf.put(piece))
-        if piece.null_count() == len(piece):
-            column.has_gaps = True
-            return
-        column.dtypes.add(piece.dtype)
-        if piece.dtype == pl.String:
-            name = source.file.name
-            found = clues_in(piece, self._options, name)
-            column.clues[name] = column.clues[name] + found if name in column.clues else found
-
-    def _reading(self, name: str, column: _Column) -> Reading:
-        if not column.clues:
-            dtype = next(iter(column.dtypes)) if len(column.dtypes) == 1 else pl.Float64()
-            return Reading(dtype)
-        first, *others = column.clues.values()
-        clues, want = sum(others, first), self._wants.get(name)
-        if want == "text":
-            return self._judge.as_text(clues, self._levels.get(name))
-        reading = self._judge.reading(clues, is_number=want == "number")
-        if others and reading.dtype == pl.String and not reading.doubt:
-            reading.doubt = _disagreement(column.clues, self._judge)
-        return reading
-
-    def _needs_work(self, column: _Column) -> bool:
-        reading = column.reading
-        if column.has_gaps or column.dtypes != {reading.dtype}:
-            return True
-        if reading.dtype == pl.String:
-            return reading.needs_tidying or bool(reading.markers)
-        return bool(self._options.own_markers)
-
-    def _converted(self, item: Item, reading: Reading) -> pl.Series:
-        piece = self._shelf.take(item)
-        piece = reading.apply(piece) if piece.dtype == pl.String else piece.cast(reading.dtype)
-        if self._options.own_markers and (piece.dtype.is_numeric() or piece.dtype == pl.Enum):
-            markers = pl.Series(list(self._options.own_markers)).cast(piece.dtype, strict=False)
-            return piece.set(piece.is_in(markers.implode()).fill_null(False), None)
-        return piece
+    def _settle(self, name: str, survey: Survey, reading: Reading) -> None:
+        if survey.dtypes != {reading.dtype} or reading.changes_cells:
+            items = self._items[name]
+            for place, item in enumerate(items):
+                self._shelf.discard([item])
+                items[place] = self._shelf.put(reading.apply(self._shelf.get(item)))
 
 
-def _whole(columns: Mapping[str, _Column], name: str) -> pl.Series:
-    return pl.concat([item for item in columns[name].items if isinstance(item, pl.Series)])
-
-
-def _text(piece: pl.Series) -> pl.Series:
-    if piece.dtype.is_nested():
-        return pl.Series(
-            piece.name, [cell and str(cell) for cell in piece.to_list()], pl.String, strict=False
-        )
-    return piece.cast(pl.String)
-
-
-def _disagreement(clues: Mapping[str, Clues], judge: Judge) -> str | None:
-    files = {
-        kind_of(judge.reading(each, is_number=True).dtype): name
-        for name, each in clues.items()
-        if each.values
-    }
-    if "text" not in files or len(files) < 2:
-        return (
-            None
-            if len(files) < 2
-            else f"differs in type between {listed(files.values())}. Save them alike."
-        )
-    misfits = clues[files["text"]].misfits.values()
-    example = "".join(f", such as {cell!r}," for cell, _ in list(misfits)[:1])
-    kind, file_name = next(each for each in files.items() if each[0] != "text")
-    return f"holds text{example} in {files['text']} but {kind}s in {file_name}. Save them alike."
+def _whole(items: Mapping[str, list[Item]], name: str) -> pl.Series:
+    return pl.concat([item for item in items[name] if isinstance(item, pl.Series)])

@@ -34,10 +34,12 @@ class Text:
         self.encoding = encoding and codecs.lookup(encoding).name
         """Unknown while all bytes so far are ASCII."""
         self._has_old_line_ends = False
-        self.head = next(self._utf8(_HEAD_BYTES), b"")
-        self.is_all_head = file.size <= _HEAD_BYTES and len(self.head) < _HEAD_BYTES
-        if re.search(rb"\r[^\n]", self.head[:_TAIL_BYTES]):
-            self._has_old_line_ends, self.head = True, _with_newlines(self.head)
+        self._has_old_line_ends = re.search(rb"\r[^\n]", self.head()[:_TAIL_BYTES]) is not None
+
+    def head(self) -> bytes:
+        """The first lines. They are not kept, since a glob may bring thousands of files."""
+        chunk = next(self._utf8(_HEAD_BYTES), b"")
+        return chunk if len(chunk) < _HEAD_BYTES else chunk[: chunk.rfind(b"\n") + 1 or None]
 
     def parsed(self, parse: Callable[[Block], T]) -> Iterator[T]:
         """`parse` of each block, in order. A few run at once, while the next is being read."""

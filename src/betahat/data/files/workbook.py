@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -7,10 +8,10 @@ import fastexcel
 import polars as pl
 
 from betahat.data.files.clues import PADDING
+from betahat.data.files.head import Head
 from betahat.data.files.layout import (
     HEAD_ROWS,
     TAIL_ROWS,
-    Head,
     Row,
     note_empty_rows,
     note_footer,
@@ -20,6 +21,9 @@ from betahat.data.files.source import File, Source, Want
 from betahat.errors import DataError, listed, suggestion
 
 _ADVICE = "Is it damaged, protected by a password, or an archive to unpack first?"
+
+# Else its remark on each empty column would go to standard error.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 class Workbook(Source):
@@ -35,10 +39,14 @@ class Workbook(Source):
         if not self._is_tidy():
             self._find_table()
         self.names = list(self._places)
-        texts = [column.head(HEAD_ROWS) for column in self._cells if column.dtype == pl.String]
-        self.sample = _rows(pl.DataFrame(texts))
 
-    def pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workbook, (self.file, self._options)  # A cluster's worker opens it afresh.
+
+    def sample(self) -> list[Row]:
+        return _rows(self._cells.head(HEAD_ROWS).select(pl.col(pl.String)))
+
+    def _pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
         columns = {name: self._cells.to_series(self._places[name]) for name in wants}
         # Among text, the library writes a number with nine decimals at most.
         mixed = [name for name, column in columns.items() if _has_numbers(column)]
