@@ -139,6 +139,12 @@ def test_absorbed_effects_give_the_line_of_their_dummies():
     assert band(absorbed, 0, x)[1] - y == near(margin)
 
 
+def test_a_number_stays_a_scale_when_it_also_clusters():
+    model = bh.ols("y ~ firm", simulated(), cluster="firm")
+    ((x, _),) = curves(axes(model, "fit"))
+    assert (x[0], x[-1], len(x)) == (0, 39, 120)
+
+
 def test_a_profile_is_the_partial_dependence():
     data, tree = simulated(150), DecisionTreeRegressor(max_depth=4, random_state=0)
     ((x, y),) = curves(axes(bh.learner(tree, "y ~ x + z", data), "profile", x="x"))

@@ -10,6 +10,7 @@ from betahat.analyse.groups import grouped
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
 from betahat.data.columns import LABEL_KINDS
+from betahat.design.design import Design
 from betahat.design.levels import Levels, level_text
 from betahat.design.resolve import column
 from betahat.design.rows import Rows
@@ -57,12 +58,16 @@ def commonest(name: str, levels: Levels, most: int = MOST_LEVELS) -> Along:
     return Along(name, values=tuple(kept), levels=Levels(kept), left_out=len(levels) - len(kept))
 
 
-def along_variable(sample: Sample, name: str, most: int = MOST_LEVELS) -> Along:
-    """For a column that the sample already reads."""
-    if name in sample.levels:
+def along_variable(design: Design, sample: Sample, name: str, most: int = MOST_LEVELS) -> Along:
+    """For a variable, as the model reads it."""
+    if name in design.reading().labels:
         return commonest(name, sample.levels[name], most)
-    extent = sample.extents[name]
-    ends = tuple(sorted({extent.low, extent.high})) if extent.two_valued else ()
+    return _along_number(sample, name)
+
+
+def _along_number(sample: Sample, name: str) -> Along:
+    extent = sample.extents.get(name)
+    ends = tuple(sorted({extent.low, extent.high})) if extent and extent.two_valued else ()
     return Along(name, sample.rows.table.kind(name) == "date", ends)
 
 
@@ -70,9 +75,8 @@ def along_column(sample: Sample, given: object) -> tuple[Rows, Along]:
     """For any column of the data, with the rows that read it."""
     rows, table = sample.rows, sample.rows.table
     name = column(table, "x", given, [])
-    if name in sample.levels or name in sample.extents:
-        return rows, along_variable(sample, name)
     table.prepare([name])
-    if table.kind(name) in LABEL_KINDS:
-        return rows.reading(labels=[name]), commonest(name, grouped(rows, name)[1].levels[0])
-    return rows.reading([name]), Along(name, table.kind(name) == "date")
+    if table.kind(name) not in LABEL_KINDS:
+        return rows.reading([name]), _along_number(sample, name)
+    levels = sample.levels.get(name) or grouped(rows, name)[1].levels[0]
+    return rows.reading(labels=[name]), commonest(name, levels)

@@ -64,7 +64,7 @@ def fitted_curves(
 ) -> list[list[Curve]]:
     """Other variables are at their means. `adjust` moves the points to those means as well."""
     design, is_binary = fit.design, fit.spec.is_binary
-    moved = [adjust and (view.holds_others or bool(design.formula.absorbed)) for view in views]
+    moved = [adjust and view.holds_others for view in views]
     limit = _OUTLYING * (residual_scale(fit) if fit.spec.is_least_squares else 1)
 
     def measure(batch: Batch) -> dict[tuple[int, int], Pairs]:
@@ -132,7 +132,7 @@ def averaged_curves(
     curves: list[list[Curve]] = [[] for _ in views]
     for (i, line), cloud in clouds(sample.rows, sample.roles, shown, measure)[0].items():
         view = views[i]
-        varies = view.holds_others or design.formula.absorbed
+        varies = view.holds_others
         base = view.changes[line](background.take(slice(None if varies else 1)))
         x = _grid(design, view.x, cloud, 40 if varies else 400)
         each = swept(design, base, view.x, x, predictor.expected)

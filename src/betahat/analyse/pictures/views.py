@@ -57,8 +57,9 @@ def views(
     if len({*names, *taken}) < len(set(names)) + len(taken):
         raise BetahatError("x, by and at must name different variables.")
     everything = names_in([*design.formula.parts, *design.formula.offsets])
+    count = len(everything) + len(design.formula.absorbed)
     found: list[View] = []
-    axes = [along_variable(sample, name) for name in names]
+    axes = [along_variable(design, sample, name) for name in names]
     for axis in axes if x is not None else _unrepeated(design, axes, by is None):
         lines = given
         if by is None and (partner := _partner(design, axis.name, taken)):
@@ -67,7 +68,7 @@ def views(
             [[Variable(design, lines.name).set_to(v)] for v in lines.values] if lines else [[]]
         )
         changes = [in_turn([*held.values(), *setting]) for setting in settings]
-        found.append(View(axis, lines, changes, len(everything) > 1 + bool(lines)))
+        found.append(View(axis, lines, changes, count > 1 + bool(lines)))
     return found
 
 
@@ -102,7 +103,7 @@ def _lines(design: Design, sample: Sample, shown: Batch, by: Any) -> Along:
         next(iter(by.items())) if isinstance(by, Mapping) and len(by) == 1 else (by, None)
     )
     variable = Variable.named(design, name, "by")
-    axis = along_variable(sample, variable.name, MOST_LINES)
+    axis = along_variable(design, sample, variable.name, MOST_LINES)
     if values is None:
         return axis if axis.values else replace(axis, values=_typical(shown.numbers[axis.name]))
     values = as_list(values)

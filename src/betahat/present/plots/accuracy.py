@@ -43,11 +43,10 @@ def roc(models: Mapping[str, Bins], auc: Mapping[str, float | None] | None = Non
 
 def calibration(models: Mapping[str, Bins]) -> Panel:
     def draw(ax: Axes) -> None:
-        for i, (name, bins) in enumerate(models.items()):
+        for i, label, bins in _series(models):
             groups = bins.pooled(int(np.clip(bins.size.sum() // 15, 3, 10)))
             x, share = groups.means
             limits = wilson(share, groups.size)
-            label = name if len(models) > 1 else None
             style.whiskers(ax, x, share, limits, i, label=label, linestyle="-", lw=1)
         style.diagonal(ax)
         style.in_percent(ax.xaxis, ax.yaxis)
@@ -58,14 +57,19 @@ def calibration(models: Mapping[str, Bins]) -> Panel:
 
 def lift(models: Mapping[str, Bins]) -> Panel:
     def draw(ax: Axes) -> None:
-        for i, (name, bins) in enumerate(models.items()):
+        for i, label, bins in _series(models):
             rows, events, _ = from_the_top(bins)
             # The first few rows alone would give a ratio that is mostly noise.
             top = np.linspace(np.clip(10 / bins.size.sum(), 0.01, 0.5), 1, 100)
-            label = name if len(models) > 1 else None
             style.line(ax, top, np.interp(top, rows, events) / top, i, label=label, lw=1.8)
         ax.axhline(1, **style.GUIDE)
         style.in_percent(ax.xaxis)
 
     note = "At 1, the rows taken hold no more events than rows picked at random."
     return Panel(draw, "Lift", "Rows taken, likeliest first", "Event rate ÷ overall rate", note)
+
+
+def _series(models: Mapping[str, Bins]) -> list[tuple[int, str | None, Bins]]:
+    """A model alone needs no legend."""
+    several = len(models) > 1
+    return [(i, name if several else None, bins) for i, (name, bins) in enumerate(models.items())]

@@ -117,9 +117,7 @@ def _only(kind: str, fit: Fit, names: Names) -> list[Panel]:
 def _residuals(fit: Fit, names: Names, *, x: Any = None) -> list[Panel]:
     if x is None:
         return _diagnosed(fit, names, ["residuals"])
-    return [
-        panel for name in as_list(x) or [x] for panel in _diagnosed(fit, names, ["column"], name)
-    ]
+    return [_diagnosed(fit, names, ["column"], name)[0] for name in as_list(x) or [x]]
 
 
 def _time(fit: Fit, names: Names, *, x: Any = None) -> list[Panel]:

@@ -8,12 +8,13 @@ import numpy as np
 from betahat.analyse.coefficients import coefficients
 from betahat.analyse.pictures.curves import (
     BACKGROUND_ROWS,
+    Curve,
     averaged_curves,
     fitted_curves,
     rival_of,
 )
 from betahat.analyse.pictures.points import drawn
-from betahat.analyse.pictures.views import MOST_VIEWS, views
+from betahat.analyse.pictures.views import MOST_VIEWS, View, views
 from betahat.design.levels import level_text
 from betahat.design.sample import Sample
 from betahat.errors import BetahatError, DataError, check_choice, listed
@@ -23,6 +24,7 @@ from betahat.present.plots.canvas import Panel
 from betahat.present.plots.fitted import Fitted
 from betahat.present.plots.marks import Names
 
+_Lines = tuple[View, list[Curve]]
 _SHORT_NAMES = {"lpm": "Linear", "logit": "Logit", "probit": "Probit"}
 
 
@@ -30,43 +32,60 @@ def fit_plot(
     fit: Fit, names: Names, *, x: Any = None, by: Any = None, at: Any = None, adjust: bool = True,
     interval: str | None = "auto", level: float = 0.95, compare: bool | None = None,
 ) -> list[Panel]:  # fmt: skip
-    absorbs = bool(fit.design.formula.absorbed)
-    can_predict = fit.spec.kind == "ols" and not fit.spec.roles.weights and not absorbs
-    if interval is not None:
-        check_choice("interval", interval, ["auto", "confidence", *["prediction"] * can_predict])
-    if compare is not None and not (fit.spec.is_binary and isinstance(compare, bool)):
-        raise BetahatError("compare takes True or False, and only for a binary outcome.")
+    _check_options(fit, interval, compare)
     shown = drawn(fit.sample.rows, fit.counts.used)
     chosen = views(fit.design, fit.sample, shown, _clearest_variables(fit), x, by, at)
-    rival = (
-        rival_of(fit) if compare is not False and any(view.is_one_line for view in chosen) else None
-    )
+    wants_rival = compare is not False and any(view.is_one_line for view in chosen)
+    rival = rival_of(fit) if wants_rival else None
     rivals = (_SHORT_NAMES[fit.spec.kind], _SHORT_NAMES[rival.spec.kind]) if rival else None
-    found: list[Panel] = []
-    unknown: list[str] = []
-    for view, curves in zip(
-        chosen, fitted_curves(fit, shown, chosen, level, adjust, rival), strict=True
-    ):
-        if all(np.isnan(curve.estimate).all() for curve in curves):
-            unknown.append(view.x.name)
-            continue
-        holds = view.holds_others or absorbs
+    every = fitted_curves(fit, shown, chosen, level, adjust, rival)
+    found = []
+    for view, curves in _estimable(list(zip(chosen, every, strict=True)), were_named=x is not None):
+        holds = view.holds_others
         # The band for a new row is drawn only where the points can be held against it.
-        suits = can_predict and view.is_one_line and (adjust or not holds)
-        if not (interval == "prediction" or (interval == "auto" and suits)):
-            curves = [curve._replace(prediction=None) for curve in curves]
-        if interval is None:
-            curves = [curve._replace(confidence=None) for curve in curves]
-        note = _held_note(names, at, "at their means") if holds else ""
-        beside = rivals if view.is_one_line else None
-        drawing = Fitted(names, view, curves, bool(fit.smearing), level, holds and adjust, beside)
-        found.append(drawing.panel(note, fit.counts.used))
-    if not found or (unknown and x is not None):
-        raise DataError(
-            f"The model has no estimate for moving {listed(unknown)} with "
-            "the other variables held. Drop the collinear terms, or hold other values with at=."
+        suits = _can_predict(fit) and view.is_one_line and (adjust or not holds)
+        bands = "prediction" if interval == "auto" and suits else interval
+        drawing = Fitted(
+            names, view, [_with_bands(curve, bands) for curve in curves], bool(fit.smearing), level,
+            holds and adjust, rivals if view.is_one_line else None,
+        )  # fmt: skip
+        found.append(
+            drawing.panel(_held_note(names, at, "at their means") * holds, fit.counts.used)
         )
     return found
+
+
+def _can_predict(fit: Fit) -> bool:
+    return fit.spec.kind == "ols" and not fit.spec.roles.weights and not fit.spec.formula.absorbed
+
+
+def _check_options(fit: Fit, interval: str | None, compare: bool | None) -> None:
+    if interval is not None:
+        choices = ["auto", "confidence", *["prediction"] * _can_predict(fit)]
+        check_choice("interval", interval, choices)
+    if compare is not None and not (fit.spec.is_binary and isinstance(compare, bool)):
+        raise BetahatError("compare takes True or False, and only for a binary outcome.")
+
+
+def _estimable(pairs: list[_Lines], were_named: bool) -> list[_Lines]:
+    unknown = [
+        view.x.name
+        for view, curves in pairs
+        if np.isnan(np.hstack([c.estimate for c in curves])).all()
+    ]
+    if len(unknown) == len(pairs) or (unknown and were_named):
+        raise DataError(
+            f"The model has no estimate for moving {listed(unknown)} with the other variables "
+            "held. Drop the collinear terms, or hold other values with at=."
+        )
+    return [(view, curves) for view, curves in pairs if view.x.name not in unknown]
+
+
+def _with_bands(curve: Curve, interval: str | None) -> Curve:
+    return curve._replace(
+        confidence=curve.confidence if interval else None,
+        prediction=curve.prediction if interval == "prediction" else None,
+    )
 
 
 def _clearest_variables(fit: Fit) -> list[str]:

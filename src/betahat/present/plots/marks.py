@@ -90,7 +90,8 @@ def mark(ax: Axes, row: Ints, x: Floats, y: Floats) -> None:
         np.array(ax.bbox.size) * 72 / ax.figure.dpi * (1, 0.85)
     )  # Headings will take some height.
     places = (ax.transScale + ax.transLimits).transform(points) * room
-    taken = [(place, np.array([3.0, 3.0])) for place in places]
+    # Wider than a ring, so that no number sits beside another row's ring.
+    taken = [(place, np.array([10.0, 3.0])) for place in places]
     for i in np.argsort(-y, kind="stable"):
         text = f"{row[i] + 1:,}" + f" (at {signed(y[i], 2)})" * bool(beyond[i])
         across, up = _free_spot(places[i], np.array([2.6 * len(text), 4.5]), taken, room)
@@ -118,7 +119,8 @@ def _free_spot(
     """The nearest offset at which a label of this half-size covers nothing. It is then taken."""
 
     def clashes(offset: Floats) -> int:
-        boxes = sum((np.abs(place + offset - at) < half + size).all() for at, size in taken)
+        others = (box for box in taken if (box[0] != place).any())
+        boxes = sum((np.abs(place + offset - at) < half + size).all() for at, size in others)
         return int(boxes + 2 * (np.abs(place + offset - room / 2) + half > room / 2 + 1).any())
 
     sides = (-1, 1) if place[0] > 0.75 * room[0] else (1, -1)
