@@ -165,6 +165,8 @@ def test_test_rows_that_cannot_be_scored_are_counted():
     ("models", "options", "message"),
     [
         (lambda: OLS, {"folds": 201}, "201 folds but only 200 rows"),
+        (lambda: OLS, {"folds": 201, "time": "t"}, "201 folds but only 200 rows"),
+        (lambda: OLS, {"folds": 10**9}, "limit is 10,000"),
         (lambda: OLS, {"folds": 1}, "2 or more"),
         (lambda: OLS, {"folds": "all"}, 'or "loo"'),
         (lambda: OLS, {"folds": 5, "group": "g"}, "only 3 values of g"),

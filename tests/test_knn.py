@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import near, simulated
+from support import cli, near, simulated
 
 import betahat as bh
 
@@ -118,6 +118,11 @@ def test_saving_says_that_rows_are_held(tmp_path):
         with pytest.raises(bh.DataError, match="needs the table"):
             bh.evaluate(again)
     assert bh.evaluate(bh.load(path, DATA), folds=2).table.equals(bh.evaluate(model, folds=2).table)
+    DATA.write_parquet(new := tmp_path / "new.parquet")
+    model.write_predictions(out := tmp_path / "out.csv", new)
+    cli("predict", path, new, "-o", tmp_path / "cli.csv")
+    assert (tmp_path / "cli.csv").read_text() == out.read_text()
+    assert pl.read_csv(out)["estimate"].to_numpy() == near(estimates(model))
     with pytest.raises(bh.DataError, match="not the data"):
         bh.load(path, DATA.head(100))
 

@@ -16,7 +16,7 @@ from betahat.api.common import Printable, warn
 from betahat.api.learners import Flexible, KnnModel
 from betahat.api.model import Model, Names
 from betahat.data.sources import open_table
-from betahat.design.folds import FOLDS, Plan
+from betahat.design.folds import FOLDS, MAX_FOLDS, Plan
 from betahat.engine.threads import single_threaded_blas
 from betahat.errors import BetahatError, Note, check_count, listed
 from betahat.present.evaluation import design_phrase, evaluation_page
@@ -120,6 +120,10 @@ def _request(
         raise BetahatError(f'folds must be a whole number or "loo", not {folds!r}.')
     if folds is not None and not is_loo:
         check_count("folds", folds, 2)
+        if folds > MAX_FOLDS:
+            raise BetahatError(
+                f'The limit is {MAX_FOLDS:,} folds, not {folds:,}. Use fewer folds, or folds="loo".'
+            )
     columns = {"group": group, "leave_out": leave_out, "time": time}
     given = [name for name, value in columns.items() if value is not None]
     if given[1:]:

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _OPTIONS = ("weights", "freq", "cluster", "time", "event")
+_MEAN_ONLY: dict[str, Any] = {"interval": None, "level": 0.95, "scale": "response", "weights": None}
 
 
 class Flexible(Printable):
@@ -104,9 +105,8 @@ class Flexible(Printable):
         return {"n": round(self._counts.size), "n_dropped": self._counts.read - self._counts.used}
 
     def _scorer(self, table: Table, notes: list[Note], **options: Any) -> tuple[Rows, Scorer]:
-        plain = {"interval": None, "level": 0.95, "scale": "response", "weights": None}
         for name, value in options.items():
-            if name not in plain or (value is not plain[name] and not np.all(value == plain[name])):
+            if name not in _MEAN_ONLY or not np.array_equal(value, _MEAN_ONLY[name]):
                 raise BetahatError(
                     f"{self._kind} predicts only the mean outcome, so {name} does not apply. For "
                     "intervals, use a regression."
@@ -129,6 +129,14 @@ class Flexible(Printable):
         rows, score = self._scorer(table, notes, **options)
         warn(notes)
         return pl.concat(predictions(rows, score))
+
+    def write_predictions(
+        self, path: str | os.PathLike[str], data: Any, *, keep: Names = (), client: Any = None
+    ) -> None:
+        """Stream `predict(data)` to a file, beside the columns named in `keep`."""
+        from betahat.api.scoring import write_predictions
+
+        warn(write_predictions(self, path, open_table(data, client), keep=keep).notes)
 
     def what_if(
         self, changes: Mapping[str, Any], *, data: Any = None, by: Names | None = None

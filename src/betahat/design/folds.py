@@ -142,7 +142,8 @@ class Plan:
         """The rows with the column that the folds need."""
         if name := self.group or self.time:
             rows.table.prepare([name])
-            return rows.reading_as(*((None, {_KEY: name}) if self.group else ({_KEY: name}, None)))
+            key = {_KEY: name}
+            return rows.reading_as(labels=key) if self.group else rows.reading_as(numbers=key)
         return rows
 
     def split(self, rows: Rows, design: Design) -> Folds:
@@ -171,7 +172,8 @@ class Plan:
                 cuts.append(None)
                 continue
             # Deal like cards, so that one class's spare rows go where the other's did not.
-            sizes = np.bincount(np.arange(dealt, dealt := dealt + each.count) % count, None, count)
+            sizes = np.bincount((dealt + np.arange(each.count)) % count, minlength=count)
+            dealt += each.count
             draws = np.append(np.sort(row_uniform(numbers, self.seed)), np.inf)
             cuts.append(draws[np.cumsum(sizes)[:-1]])
         return Shuffled(count, self.seed, binary, tuple(cuts))

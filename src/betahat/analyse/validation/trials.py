@@ -55,7 +55,7 @@ def cross_validated(
     for repeat in range(repeats):
         own = replace(plan, seed=plan.seed + repeat * 2**32)
         folds = own.split(shared, contest.outcome.design)
-        _check_count(plan, folds, is_exact)
+        _check_count(plan, folds, shared, is_exact)
         for each in contest.contenders:
             check_affordable(each, folds)
         forecasts = [
@@ -77,18 +77,18 @@ def _ready_to_split(contest: Contest, plan: Plan, by: Sequence[str]) -> Rows:
     return taken_apart(rows, contest.roles.freq, contest.contenders[0].sample.counts.read)
 
 
-def _check_count(plan: Plan, folds: Folds, is_exact: bool) -> None:
-    if plan.folds is None or folds.count == plan.folds or plan.time:
+def _check_count(plan: Plan, folds: Folds, rows: Rows, is_exact: bool) -> None:
+    if plan.folds is None or folds.count == plan.folds:
         return
     if plan.group and is_exact:
         raise DataError(
             f"There are {plan.folds:,} folds but only {folds.count:,} values of {plan.group}. Use "
             f"fewer folds, or leave_out={plan.group!r}."
         )
-    if not plan.group:
+    if not plan.group and (count := rows.sweep(len)) < plan.folds:
         raise DataError(
-            f"There are {plan.folds:,} folds but only {counted(folds.count, 'row')}. Use fewer "
-            'folds, or folds="loo" to hold out each row in turn.'
+            f"There are {plan.folds:,} folds but only {counted(count, 'row')}. Use fewer folds, "
+            'or folds="loo" to hold out each row in turn.'
         )
 
 
@@ -104,8 +104,10 @@ def external(contest: Contest, fitted: Trial, table: Table, plan: Plan, notes: l
     for each in contest.contenders:
         own = each.predictor.design.rows_in(table, notes, outcome=True)
         rows = replace(rows, batch_rows=own.batch_rows).reading_as(*own.request)
-    given = (contest.roles.weights, contest.roles.freq)
-    roles = Roles(*(name if name in table.names else None for name in given))  # type: ignore[arg-type]
+    weights, freq = (
+        n if n in table.names else None for n in (contest.roles.weights, contest.roles.freq)
+    )
+    roles = Roles(weights, freq)
     for name in sorted(set(contest.roles.weighting) - set(roles.weighting)):
         text = f"The test data has no column {name!r}, so its rows count equally."
         notes.append(Note("test_unweighted", text))

@@ -23,7 +23,9 @@ class Request:
     chooses: bool = True
     """Whether the models' clusters or time may set the design."""
     sets_folds: bool = False
+    """Whether the number of folds was given, so that fewer will not do."""
     crosses: bool = True
+    """Whether there are folds at all, or only the test data."""
     test: Table | None = None
     by: object = None
 
@@ -50,8 +52,8 @@ def validate(contenders: Sequence[Contender], request: Request) -> Validation:
     plan = plans[0]
     outside = request.test and trials.external(contest, fitted, request.test, plan, notes)
     if request.crosses:
-        plan, *crossed = _first_that_works(contest, plans, request, by, notes)
-        done.append(tuple(crossed))  # type: ignore[arg-type]
+        plan, trial, found = _first_that_works(contest, plans, request, by, notes)
+        done.append((trial, found))
     if outside:
         done.append((outside, scores(outside, contest.names)))
         notes += _external_notes(contest, *done[-1])
