@@ -57,9 +57,15 @@ def _selection(search: Search) -> str:
         "keep": [terms[place].text for place in search.keep] or None,
     }
     if search.criterion == "p":
-        options |= {"enter": search.enter, "leave": search.leave}
-    if search.plan:
-        options |= {"folds": search.plan.folds, "seed": search.plan.seed}
+        options["enter"] = None if search.method == "backward" else search.enter
+        options["leave"] = None if search.method == "forward" else search.leave
+    if plan := search.plan:
+        options |= {
+            "folds": plan.folds,
+            "group": plan.group,
+            "time": plan.time,
+            "seed": plan.seed or None,
+        }
     return _call("model = model.select", [_literal(search.method)], options) + ".model"
 
 
