@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO := src/betahat/datasets/Carseats.csv "Sales ~ Price + Advertising + ShelveLoc"
 
 .PHONY: demo test lint docs bench
 
-# Carseats is a small table of store sales that ships with betahat.
 demo: .venv/installed
-	$(BIN)/betahat fit src/betahat/datasets/Carseats.csv "Sales ~ Price + Advertising + ShelveLoc + Age"
+	$(BIN)/betahat fit $(DEMO)
+	$(BIN)/betahat report $(DEMO) -o report.html
 
 test: .venv/test
 	$(BIN)/python -m pytest -q $(ARGS)

@@ -164,12 +164,13 @@ def _coordinates(small: Fit, big: Fit, rows: Rows) -> Floats:
     """The small model's whitened columns as combinations of the big model's, if they are that."""
     spans = [big.solution.span, small.solution.span]
 
-    # Absorbed effects must be taken out of both under the same weights.
-    within_big = big.partialled(lambda batch: small.design.block(batch).dense)
+    # Absorbed Poisson fits each take the effects out under their own weights; use the big one's.
+    reweighs = big.spec.formula.absorbed and big.spec.kind == "poisson"
+    within_big = big.partialled(lambda batch: small.design.block(batch).dense) if reweighs else None
 
     def measure(batch: Batch) -> Gram:
-        inner = small.design.block(batch)
-        inner = replace(inner, dense=within_big(batch)) if big.spec.formula.absorbed else inner
+        inner = small.block(batch)
+        inner = replace(inner, dense=within_big(batch)) if within_big else inner
         outer = big.block(batch).rebased(spans[0].basis)
         return outer.joined(inner.rebased(spans[1].basis)).gram(big.spec.roles.weight(batch))
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
     from betahat.api.checks import Checks
     from betahat.api.explanation import Explanation
+    from betahat.api.scoring import Scored
     from betahat.api.selection import Selection
 
 Names = str | Sequence[str]
@@ -142,7 +143,7 @@ class Model(Printable):
         scale: str = "response",
         weights: Any = None,
         client: Any = None,
-    ) -> None:
+    ) -> Scored:
         """Stream `predict(data)` to a CSV, Parquet or Excel file, or a folder of parts.
 
         `keep` names columns to copy across. With a Dask `client`, the workers write the parts.
@@ -156,7 +157,9 @@ class Model(Printable):
             "scale": scale,
             "weights": weights,
         }
-        warn(write_predictions(self, path, open_table(data, client), keep=names, **options).notes)
+        scored = write_predictions(self, path, open_table(data, client), keep=names, **options)
+        warn(scored.notes)
+        return scored
 
     def test(self, hypotheses: Names) -> pl.DataFrame:
         """The Wald test of equations such as "Radio = 4*TV", or that a named term is zero."""
