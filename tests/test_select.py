@@ -177,6 +177,14 @@ def test_cv_follows_clusters_and_time():
     assert timed.following(Plan(group="firm")).plan == Plan(4, group="firm")
 
 
+def test_cv_splits_the_copies_in_a_table_of_counts():
+    counts = DATA.group_by("g", "h", "b", maintain_order=True).len("f")
+    repeated = counts.select(pl.exclude("f").gather(np.repeat(range(len(counts)), counts["f"])))
+    short, long = bh.logit("b ~ g + h", counts, freq="f"), bh.logit("b ~ g + h", repeated)
+    errors = [model.select("backward", criterion="cv").table["cv"] for model in (short, long)]
+    assert errors[0].to_list() == near(errors[1].to_list())
+
+
 def test_cv_counts_rows_whose_level_is_unseen():
     data = DATA.with_columns(g=pl.when(t=0).then(pl.lit("rare")).otherwise("g"))
     notes = bh.ols("y ~ x + g", data).select(criterion="cv").notes

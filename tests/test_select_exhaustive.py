@@ -66,11 +66,11 @@ def test_least_squares_equals_brute_force(terms, criterion, options, keeps, seed
     assert_best(selection, brute_force(fit, terms, keep), criterion)
 
 
-@pytest.mark.parametrize("engine", ["interpreted", "compiled", "by score"])
+@pytest.mark.parametrize("engine", ["interpreted", "compiled", "split"])
 def test_every_size_is_the_best_of_its_size(engine, monkeypatch):
     monkeypatch.setattr(drop_tree, "_PATIENCE_SECONDS", -1 if engine == "compiled" else np.inf)
-    if engine == "by score":
-        monkeypatch.setattr(exhaustive, "_MOST_TREE_COLUMNS", 0)
+    if engine == "split":
+        monkeypatch.setattr(exhaustive, "_WIDEST_IN_TREE", 1)
     data, terms = table(3), ["x", "z", "g", "h", "many", "x^2", "x:z", "x:g", "g:h"]
     every = brute_force(lambda right: bh.ols(f"y ~ {right}", data), terms)
     path = bh.ols(f"y ~ {' + '.join(terms)}", data).select("exhaustive", criterion="aic").table
@@ -137,6 +137,11 @@ def test_rounding_does_not_add_terms_to_a_perfect_fit(method, criterion):
     whole = bh.ols("y ~ pos + x + w + z + g + t", data)
     with pytest.warns(bh.BetahatWarning, match="perfect"):
         assert whole.select(method, criterion=criterion).terms == ["x", "z"]
+
+
+@pytest.mark.parametrize("fit", [bh.lpm, bh.logit])
+def test_one_candidate_is_set_against_none(fit):
+    assert fit("b ~ pos", table(0)).select("exhaustive").table["chosen"].to_list() == [True, False]
 
 
 def test_large_searches_are_refused_at_once():

@@ -58,15 +58,16 @@ def logit_steps(name, title, method, rows, columns, **settings):
 
 JOBS = [
     subsets("forward", "Forward selection, fit included", "forward", 100_000, 50),
-    subsets("subsets", "Best subsets of every size, fit included", "exhaustive", 100_000, 40),
+    subsets(
+        "subsets", "Best subsets of every size, fit included", "exhaustive", 100_000, 40, simulated
+    ),
     logit_steps("logit-step", "Logit, mixed selection by BIC", "mixed", 20_000, 20),
     subsets(
-        "subsets-dense",
-        "Best subsets, every term useful",
+        "subsets-sparse",
+        "Best subsets, few terms useful",
         "exhaustive",
         100_000,
         40,
-        simulated,
         group="shapes",
     ),
     subsets(

@@ -9,6 +9,8 @@ from betahat.estimate.spec import SE_KINDS, Spec
 from betahat.store import designs
 from betahat.store.record import Damaged, Record
 
+_PLAN = ("folds", "group", "time", "seed")
+
 
 def encode_search(search: Search) -> dict[str, Any]:
     spec = search.spec
@@ -22,7 +24,7 @@ def encode_search(search: Search) -> dict[str, Any]:
         "keep": search.keep,
         "enter": search.enter,
         "leave": search.leave,
-        "folds": search.plan and asdict(search.plan),
+        "folds": search.plan and {key: getattr(search.plan, key) for key in _PLAN},
     }
 
 

@@ -22,7 +22,7 @@ from betahat.arrays import Floats, Ints
 _PATIENCE_SECONDS = 0.3
 _MOST_INTERPRETED_COLUMNS = 30
 # Sorting a node's terms by importance sharpens its bounds, and pays near the root.
-_SORTED_SHARE = 0.8
+SORTED_SHARE = 0.8
 _UNSEEN = -2
 
 
@@ -136,7 +136,7 @@ def _is_promising(problem: Problem, stack: Stack, depth: int, j: int, deviance: 
 def _enter(problem: Problem, stack: Stack, depth: int) -> None:
     """Record the leading runs of a new node's terms."""
     free = stack.free[depth]
-    if free >= _SORTED_SHARE * len(problem.width):
+    if free >= SORTED_SHARE * len(problem.width):
         _sort(problem, stack, depth)
     stack.children_left[depth] = free - 1
     deviance, outcome = _deviance(stack, depth), stack.columns[depth, free]

@@ -1,7 +1,7 @@
 """The best model of every size, by branch and bound."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -17,25 +17,20 @@ from betahat.linalg.triangular import qr
 MOST_TERMS = 50
 MOST_REFITTED_TERMS = 25
 MOST_UNBOUNDED_TERMS = 15
-# The compiled search holds a square matrix for each term.
-_MOST_TREE_COLUMNS = 500
+# The tree holds a square matrix of columns for each term, and copies one at every node.
+_WIDEST_IN_TREE = 50
+_MOST_TREE_CELLS = 25_000_000
 
 
 def exhaustive(criterion: Criterion) -> list[Step]:
     candidates = criterion.candidates
     hierarchy = candidates.hierarchy
-    free = sorted(
-        hierarchy.largest - hierarchy.smallest, key=lambda i: (len(hierarchy.needs[i]), i)
-    )
-    _check_size(candidates, len(free))
+    _check_size(candidates, len(hierarchy.largest - hierarchy.smallest))
     with progress.task("Searching", None, "branches") as advance:
-        if isinstance(candidates, LinearCandidates) and (
-            0 < len(candidates.columns(free)) <= _MOST_TREE_COLUMNS
-        ):
-            best = _by_factor(criterion, candidates, free, advance)
-        else:
-            best = _by_score(criterion, free, advance)
-    return [Step(subset) for subset in best]
+        search = _Branching(criterion, advance)
+        visit = search.by_factor if isinstance(candidates, LinearCandidates) else search.by_fitting
+        visit(hierarchy.largest, hierarchy.smallest)
+    return [Step(search.best[size][1]) for size in sorted(search.best)]
 
 
 def _check_size(candidates: Candidates, terms: int) -> None:
@@ -53,86 +48,104 @@ def _check_size(candidates: Candidates, terms: int) -> None:
         )
 
 
-def _by_factor(
-    criterion: Criterion,
-    candidates: LinearCandidates,
-    free: Sequence[int],
-    advance: Callable[[int], None],
-) -> list[Subset]:
-    hierarchy = candidates.hierarchy
-    rest, base = candidates.residuals(hierarchy.smallest), candidates.score(hierarchy.smallest)
-    columns = [candidates.columns([place]) for place in free]
-    floor = np.zeros((len(free), max(map(len, columns))))
-    for row, own in zip(floor, columns, strict=True):
-        row[: len(own)] = rest.floor[own]
-    sure = candidates.sure_parameters[free]
-    problem = drop_tree.Problem(
-        np.array(
-            [sum(1 << free.index(i) for i in hierarchy.needed_by[place]) for place in free],
-            np.int64,
-        ),
-        np.array([len(own) for own in columns]),
-        floor,
-        sure,
-        np.argsort(sure),
-        criterion.times[base.parameters :],
-        criterion.plus[base.parameters :],
-        np.full(len(free) + 1, np.inf),
-        np.zeros(len(free) + 1, np.int64),
-    )
-    stack, depth = drop_tree.plant(problem, qr(rest.vectors[np.concatenate([*columns, [-1]])].T)), 0
-    while depth >= 0:
-        depth, nodes = drop_tree.run_briefly(problem, stack, depth)
-        advance(nodes)
-    return [
-        hierarchy.smallest | {place for i, place in enumerate(free) if bits >> i & 1}
-        for bits in problem.best_terms.tolist()
-    ]
+class _Branching:
+    """Each visit covers the models that lie within `subset` and hold the terms `fixed`."""
 
+    def __init__(self, criterion: Criterion, advance: Callable[[int], None]) -> None:
+        self.best: dict[int, tuple[float, Subset]] = {}
+        """By size, the value to beat and the model that has it."""
+        self._criterion, self._advance = criterion, advance
+        self._candidates, self._hierarchy = criterion.candidates, criterion.candidates.hierarchy
+        self._base = self._candidates.score(self._hierarchy.smallest).parameters
+        self._searched = len(self._hierarchy.largest - self._hierarchy.smallest)
 
-def _by_score(
-    criterion: Criterion, free: Sequence[int], advance: Callable[[int], None]
-) -> list[Subset]:
-    """The same bound for models that must be fitted one by one."""
-    candidates = criterion.candidates
-    hierarchy, sure = candidates.hierarchy, candidates.sure_parameters
-    base, first = candidates.score(hierarchy.smallest).parameters, len(hierarchy.smallest)
-    best: dict[int, tuple[float, Subset]] = {}
+    def _value(self, deviance: float, parameters: int, size: int) -> float:
+        """A term that only repeats the others is still charged for a parameter."""
+        least = self._base + size - len(self._hierarchy.smallest)
+        return self._criterion.value(deviance, max(parameters, least))
 
-    def value(deviance: float, parameters: int, size: int) -> float:
-        return criterion.value(deviance, max(parameters, base + size - first))
+    def _to_beat(self, size: int) -> float:
+        return self.best[size][0] if size in self.best else math.inf
 
-    def beats(value: float, size: int) -> bool:
-        return value + TIE * abs(value) < best.get(size, (math.inf,))[0]
+    def _record(self, subset: Subset) -> None:
+        value = self._value(*self._candidates.score(subset), len(subset))
+        if value < self._to_beat(len(subset)):
+            self.best[len(subset)] = value - TIE * abs(value), subset
 
-    def record(subset: Subset) -> None:
-        if beats(found := value(*candidates.score(subset), len(subset)), len(subset)):
-            best[len(subset)] = found, subset
+    def _free(self, subset: Subset, fixed: Subset) -> list[int]:
+        """Lower terms come before those that need them."""
+        return sorted(subset - fixed, key=lambda place: (len(self._hierarchy.needs[place]), place))
 
-    def open_terms(subset: Subset, fixed: Subset) -> list[int]:
-        """The terms to drop in turn; none if no smaller model could be the best of its size."""
-        terms = [place for place in free if place in subset - fixed]
-        deviance = candidates.score(subset).deviance
-        fewest = base + sure[list(fixed - hierarchy.smallest)].sum()
-        counts = fewest + np.cumsum(np.append(0, np.sort(sure[terms])))[1:-1]
-        bounds = enumerate(counts, len(fixed) + 1)
-        is_open = any(beats(value(deviance, count, size), size) for size, count in bounds)
-        return terms if is_open or not candidates.are_nested else []
+    def _could_win(self, deviance: float, fixed: Subset, more: Collection[int] = ()) -> bool:
+        """Whether a model, were it to fit this well, would be the best of its size.
 
-    def visit(subset: Subset, fixed: Subset) -> None:
-        advance(1)
-        record(subset)
-        terms = open_terms(subset, fixed)
-        if not terms:
+        The model is `fixed`; or, given `more` terms, `fixed` with any of them.
+        """
+        sure = self._candidates.sure_parameters
+        fewest = self._base + sure[list(fixed - self._hierarchy.smallest)].sum()
+        counts = fewest + np.cumsum(np.sort(sure[list(more)])) if more else [fewest]
+        return not self._candidates.are_nested or any(
+            self._value(deviance, count, size) < self._to_beat(size)
+            for size, count in enumerate(counts, len(fixed) + bool(more))
+        )
+
+    def by_fitting(self, subset: Subset, fixed: Subset, order: Sequence[int] = ()) -> None:
+        """The tree of `drop_tree`, in which each model must be fitted."""
+        self._advance(1)
+        self._record(subset)
+        score, needed_by = self._candidates.score, self._hierarchy.needed_by
+        free, deviance = [i for i in order if i in subset], score(subset).deviance
+        if len(subset - fixed) >= drop_tree.SORTED_SHARE * self._searched:
+            free = self._free(subset, fixed)
+            cost = {place: score(subset - needed_by[place]).deviance for place in free}
+            # A term costs at least as much as those that need it, so it stays ahead of them.
+            free.sort(key=lambda place: -max(cost[i] for i in needed_by[place] & subset))
+        runs = [fixed.union(free[:j]) for j in range(len(free))]
+        for run in runs:
+            if self._could_win(deviance, run):
+                self._record(run)
+        for j in reversed(range(len(free))):
+            smaller = subset - needed_by[free[j]]
+            if smaller != runs[j] and self._could_win(deviance, runs[j], smaller - runs[j]):
+                self.by_fitting(smaller, runs[j], free[j + 1 :])
+
+    def by_factor(self, subset: Subset, fixed: Subset) -> None:
+        """Wide terms are settled here, in and then out; the tree takes the rest."""
+        self._record(fixed)
+        if not (free := self._free(subset, fixed)):
             return
-        without = {place: subset - hierarchy.needed_by[place] for place in terms}
-        cost = {place: candidates.score(without[place]).deviance for place in terms}
-        # A term costs at least as much as those that need it, so it stays ahead of them.
-        terms.sort(key=lambda place: -max(cost[i] for i in hierarchy.needed_by[place] & subset))
-        for j in reversed(range(len(terms))):
-            record(fixed.union(terms[:j]))
-        for j in reversed(range(len(terms))):
-            visit(without[terms[j]], fixed.union(terms[:j]))
+        widths = [len(self._candidates.design.terms[place].columns) for place in free]
+        if max(widths) <= _WIDEST_IN_TREE and len(free) * sum(widths) ** 2 <= _MOST_TREE_CELLS:
+            self._search_tree(free, fixed)
+            return
+        if self._could_win(self._candidates.score(subset).deviance, fixed, free):
+            widest = free[int(np.argmax(widths))]
+            self.by_factor(subset, fixed | self._hierarchy.needs[widest])
+            self.by_factor(subset - self._hierarchy.needed_by[widest], fixed)
 
-    visit(hierarchy.largest, hierarchy.smallest)
-    return [best[size][1] for size in sorted(best)]
+    def _search_tree(self, free: Sequence[int], fixed: Subset) -> None:
+        candidates, needed_by = self._candidates, self._hierarchy.needed_by
+        assert isinstance(candidates, LinearCandidates)
+        rest, base = candidates.residuals(fixed), candidates.score(fixed).parameters
+        columns = [candidates.columns([place]) for place in free]
+        floor = np.zeros((len(free), max(map(len, columns))))
+        for row, own in zip(floor, columns, strict=True):
+            row[: len(own)] = rest.floor[own]
+        problem = drop_tree.Problem(
+            np.array([sum(1 << i for i, j in enumerate(free) if j in needed_by[k]) for k in free]),
+            np.array([len(own) for own in columns]),
+            floor,
+            candidates.sure_parameters[free],
+            np.argsort(candidates.sure_parameters[free]),
+            self._criterion.times[base:],
+            self._criterion.plus[base:],
+            np.array([self._to_beat(len(fixed) + size) for size in range(len(free) + 1)]),
+            np.zeros(len(free) + 1, np.int64),
+        )
+        upper = qr(rest.vectors[np.concatenate([*columns, [-1]])].T)
+        stack, depth = drop_tree.plant(problem, upper), 0
+        while depth >= 0:
+            depth, nodes = drop_tree.run_briefly(problem, stack, depth)
+            self._advance(nodes)
+        for bits in filter(None, problem.best_terms.tolist()):
+            self._record(fixed.union(place for i, place in enumerate(free) if bits >> i & 1))

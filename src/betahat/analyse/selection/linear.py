@@ -5,8 +5,8 @@ Dropping is the same sum seen from the other side: with R the factor of a model 
 in those coordinates, it raises it by the part of z that the dropped rows of R⁻¹ span.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,8 +41,10 @@ class Remainder:
     def without(self, places: Ints) -> "Remainder":
         places = self.solid(places)
         basis = np.linalg.qr(self.vectors[places].T)[0]
-        rest = self.vectors - (self.vectors @ basis) @ basis.T
-        return replace(self, vectors=rest, rank=self.rank + len(places))
+        along = np.dot(self.vectors @ basis, basis.T)
+        return Remainder(
+            np.subtract(self.vectors, along, out=along), self.floor, self.rank + len(places)
+        )
 
     def spanned(self, groups: Sequence[Ints]) -> tuple[Floats, Ints]:
         """For each group of vectors: the target's squares along them, and their rank."""
@@ -75,9 +77,10 @@ class LinearCandidates(Candidates):
         self._added: tuple[Subset, Remainder] | None = None
         self._dropped: tuple[Subset, Remainder] | None = None
 
-    def columns(self, terms: Iterable[int]) -> Ints:
-        found = [self._columns[place] for place in sorted(terms)]
-        return found[0] if len(found) == 1 else np.concatenate([self._intercept[:0], *found])
+    def columns(self, terms: Collection[int]) -> Ints:
+        if len(terms) == 1:  # Nearly every call, so it is worth a short cut.
+            return self._columns[min(terms)]
+        return np.concatenate([self._intercept[:0], *(self._columns[i] for i in sorted(terms))])
 
     def _model_columns(self, subset: Subset) -> Ints:
         return np.append(self._intercept, self.columns(subset))
@@ -91,6 +94,10 @@ class LinearCandidates(Candidates):
         return self._added[1]
 
     def _fitted_score(self, subset: Subset) -> Score:
+        if self._dropped is not None and (gone := self._plainly_dropped(subset)):
+            before = self.score(self._dropped[0])
+            squares, ranks = self._dropped[1].spanned([self.columns(gone)])
+            return Score(before.deviance + float(squares[0]), before.parameters - int(ranks[0]))
         rest = self.residuals(subset)
         return Score(rest.squares, self._absorbed + rest.rank)
 
@@ -112,13 +119,17 @@ class LinearCandidates(Candidates):
             scores.deviance[i], scores.parameters[i] = self.score(current - moves[i])
         return scores
 
+    def _plainly_dropped(self, subset: Subset) -> Subset | None:
+        """The terms dropped since the last inverse, unless a twin may step in for one."""
+        assert self._dropped is not None
+        gone = self._dropped[0] - subset
+        return gone if subset <= self._dropped[0] and gone.isdisjoint(self._tangled_terms) else None
+
     def _inverse(self, subset: Subset) -> Remainder:
         """Each column's row of R⁻¹, and z."""
-        if self._dropped is not None and subset <= self._dropped[0]:
-            gone = self._dropped[0] - subset
-            if gone.isdisjoint(self._tangled_terms):
-                self._dropped = subset, self._dropped[1].without(self.columns(gone))
-                return self._dropped[1]
+        if self._dropped is not None and (gone := self._plainly_dropped(subset)):
+            self._dropped = subset, self._dropped[1].without(self.columns(gone))
+            return self._dropped[1]
         places, upper = self._triangle(subset)
         vectors = np.zeros((len(self._whole.vectors), len(places)))
         vectors[places], vectors[-1] = inverse(upper[:-1, :-1]), upper[:-1, -1]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from betahat.analyse.selection.search import CRITERIA, METHODS, Search
-from betahat.design.folds import Plan
+from betahat.design.folds import FOLDS, Plan
 from betahat.design.resolve import column
 from betahat.errors import (
     BetahatError,
@@ -117,16 +117,17 @@ def _plan(fit: Fit, given: Mapping[str, Any], notes: list[Note]) -> Plan:
     by = {key: column(table, key, given[key], notes) for key in ("group", "time") if key in given}
     if len(by) > 1:
         raise BetahatError("Folds follow group or time, not both. Give one.")
-    plan = (
-        Plan(group=by.get("group"), time=by.get("time"))
-        if by
-        else Plan.suiting(fit.design, fit.spec.roles)
-    )
+    # A fold knows the means of its own groups only, so the groups of cre cannot stay whole.
+    roles = fit.spec.roles
+    roles = replace(roles, cluster=tuple(name for name in roles.cluster if name != fit.spec.cre))
+    plan = Plan(FOLDS, by.get("group"), by.get("time")) if by else Plan.suiting(fit.design, roles)
     folds, seed = given.get("folds", plan.folds), given.get("seed", plan.seed)
     check_count("folds", folds, 2)
     check_count("seed", seed, 0)
-    if "folds" in given and folds > fit.counts.used:
-        raise BetahatError(f"folds={folds} is more than the {fit.counts.used:,} rows. Use fewer.")
+    if "folds" in given and folds > fit.counts.size:
+        raise BetahatError(
+            f"folds={folds} is more than the {fit.counts.size:,.0f} rows. Use fewer."
+        )
     if "seed" in given and plan.time:
         raise BetahatError(f"Folds that go forward in {plan.time} are not random. Remove seed=.")
     return replace(plan, folds=int(folds), seed=int(seed))

@@ -63,13 +63,11 @@ class Search:
         return self._found(self._candidates_in(rows), is_shown=False).fit()
 
     def following(self, outer: Plan) -> "Search":
-        """The search inside the folds of an evaluation, whose groups or times it must respect."""
+        """The search inside the folds of an evaluation, whose design it must follow."""
         if self.plan is None:
             return self
-        own = outer if outer.group or outer.time else self.plan
-        return replace(
-            self, plan=replace(own, folds=self.plan.folds, seed=outer.seed + self.plan.seed)
-        )
+        seed = outer.seed + self.plan.seed
+        return replace(self, plan=replace(outer, folds=self.plan.folds, seed=seed))
 
     def run(self, whole: Fit) -> Found:
         """The search among the terms of a fit, and its whole path."""

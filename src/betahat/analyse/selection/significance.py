@@ -14,7 +14,7 @@ from betahat.analyse.selection.criteria import Step, Verdicts
 from betahat.analyse.selection.hierarchy import Subset
 from betahat.errors import BetahatError, listed
 from betahat.estimate.fit import Errors, Fit
-from betahat.estimate.regression import with_other_errors
+from betahat.estimate.regression import finished
 from betahat.estimate.spec import Spec
 
 # Beyond minus the log of the smallest float, so larger statistics still rank higher.
@@ -23,9 +23,7 @@ _UNDERFLOW = 750
 
 def with_errors_of(spec: Spec, fit: Fit) -> Fit:
     """A candidate's fit with the kind of errors that the user asked for."""
-    if spec.se == "classical":
-        return fit
-    return with_other_errors(fit, replace(fit.spec, se=spec.se, lags=spec.lags))
+    return finished(replace(fit, spec=replace(fit.spec, se=spec.se, lags=spec.lags)))
 
 
 class Significance:

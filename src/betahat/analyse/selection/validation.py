@@ -9,8 +9,10 @@ from scipy import special
 from betahat.analyse.selection.candidates import Candidates
 from betahat.analyse.selection.criteria import Step
 from betahat.analyse.selection.linear import LinearCandidates
+from betahat.analyse.validation.scores import LEAST_PROBABILITY
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
+from betahat.design.copies import taken_apart
 from betahat.design.folds import Plan
 from betahat.design.rows import Rows
 from betahat.engine import progress
@@ -18,9 +20,6 @@ from betahat.errors import BetahatError, DataError, Note, counted
 from betahat.estimate.fit import Fit
 from betahat.estimate.least_squares import outcome_origin
 from betahat.estimate.spec import Spec
-
-# A model that is certain and wrong loses much, but not without limit.
-_LEAST_MEAN = 1e-15
 
 Walk = Callable[[Rows], tuple[Candidates, Sequence[Step]]]
 
@@ -36,6 +35,8 @@ class Validation(NamedTuple):
 def validate(fit: Fit, plan: Plan, walk: Walk, steps: int) -> Validation:
     """`walk` searches some training rows."""
     rows = plan.reading(fit.sample.rows)
+    if not (plan.group or plan.time):
+        rows = taken_apart(rows, fit.spec.roles.freq, fit.counts.used)
     folds = plan.split(rows, fit.design)
     losses, weight, unseen, failures = np.zeros(steps), 0.0, 0, []
     with progress.task("Validating", folds.count, "folds") as advance:
@@ -110,5 +111,5 @@ def _loss(spec: Spec, y: Floats, index: Floats) -> Floats:
     if spec.is_least_squares:
         return (y - index) ** 2
     if spec.is_binary:
-        return -np.log(np.maximum(spec.family.mean((2 * y - 1) * index), _LEAST_MEAN))
-    return 2 * special.kl_div(y, np.maximum(spec.family.mean(index), _LEAST_MEAN))
+        return -np.log(np.maximum(spec.family.mean((2 * y - 1) * index), LEAST_PROBABILITY))
+    return 2 * special.kl_div(y, np.maximum(spec.family.mean(index), LEAST_PROBABILITY))
