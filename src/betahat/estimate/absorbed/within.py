@@ -130,7 +130,12 @@ def triangularise_within(
         return Weighted(Block(values[:-1], design.dense_at, (), width), weight, values[-1])
 
     noise = (_NOISE[len(groupings.each) > 1] + design.precision) * found.norms[:-1]
-    return triangularise(rows, design, view, noise), found
+    triangle = triangularise(rows, design, view, noise)
+    # A column whose part in a dependency is below the rounding has no part in it.
+    aliases, norms = triangle.span.aliases, np.linalg.norm(triangle.factor[:, :-1], axis=0)
+    is_slight = np.abs(aliases) * norms[:, None] < noise @ np.abs(aliases) / 10
+    aliases[is_slight & triangle.span.kept[:, None]] = 0
+    return triangle, found
 
 
 def triangularise_design(

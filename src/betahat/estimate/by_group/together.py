@@ -98,6 +98,8 @@ def fit_together(spec: Spec, design: Design, sample: Sample, grouping: Grouping)
                 size / df if spec.se == "HC1" else 1
             )
             covariance = np.einsum("abg,bcg,cdg->adg", bread, meat, bread, optimize=True)
+            # With leverage 1, a robust variance is nothing but rounding.
+            solved &= (covariance.diagonal() >= 1e-6 * (bread * rss / df).diagonal()).all(axis=1)
             wald = _wald(beta[first:], covariance[first:, first:], present[first:])
         estimate, variance = beta.copy(), covariance.diagonal().T.copy()
         if first:
@@ -153,12 +155,13 @@ def _symmetric(rows: tuple[GroupSums, ...]) -> Floats:
 
 
 def _present(design: Design, sums: Floats) -> Mask:
-    """A factor by itself loses the dummies of absent levels, as long as it keeps one."""
+    """A factor by itself loses the dummies of absent levels, as long as two levels are left."""
     present = np.ones(sums.shape, bool)
     for term in design.terms:
         if len(term.pieces) == 1 and term.factors and not term.factors[0].sum_coded:
             occurs = sums[term.columns] > 0
-            present[term.columns] = occurs | ~occurs.any(axis=0)
+            levels = occurs.sum(axis=0) + (term.factors[0].omitted is not None)
+            present[term.columns] = occurs | (levels < 2)
     return present
 
 

@@ -17,6 +17,7 @@ from betahat.estimate.newton import Point
 
 _SHARED_ROWS = 10_000
 _SHARES = 8
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
@@ -62,3 +63,10 @@ class Conditional:
         information = np.empty((width, width))
         information[lower] = information[lower[::-1]] = packed
         return Point(loglik, scores.sum(axis=0), information), scores
+
+    def is_separated_by(self, direction: Floats) -> bool:
+        """Whether, along `direction`, no group ranks a non-event above an event."""
+        along, starts = self.x @ direction, self.starts[:-1]
+        weakest = np.minimum.reduceat(np.where(self.event, along, np.inf), starts)
+        strongest = np.maximum.reduceat(np.where(self.event, -np.inf, along), starts)
+        return bool((strongest - weakest).max() < _ROUNDING * np.abs(along).max())

@@ -13,13 +13,11 @@ from betahat.estimate.absorbed.groupings import Groupings
 from betahat.estimate.absorbed.within import triangularise_design
 from betahat.estimate.conditional.likelihood import Conditional
 from betahat.estimate.fit import Solution
-from betahat.estimate.newton import Point, Step, climb, not_converged
+from betahat.estimate.newton import Step, climb, not_converged
 from betahat.estimate.span import Triangle
 
 _SETTLED_INDEX = 1e-8
-# Under separation the likelihood stops rising, while the index keeps its stride.
-_FLAT = 1e-11
-_LOST_INFORMATION = 1e-6
+_FLAT = 1e-9
 
 
 def conditional_logit(
@@ -29,22 +27,7 @@ def conditional_logit(
     triangle, found = triangularise_design(design, sample, groupings)
     span, means = triangle.span, found.effects[:, :-1]
     likelihood = Conditional.of(design, sample, groupings.each[0], means)
-    # The columns may be ill conditioned; their stand-ins are not.
-    columns = likelihood.x if span.basis is None else likelihood.x @ span.basis
-
-    def evaluate(beta: Floats) -> Point:
-        return likelihood.at(beta, columns)[0]
-
-    first, last = None, None
-    for last in climb(evaluate, np.zeros(design.width), span):
-        first = first or last
-        stride = np.linalg.norm(triangle.factor[:, :-1] @ last.move)
-        if stride < _SETTLED_INDEX * math.sqrt(triangle.weight) or last.gain < _FLAT * stride**2:
-            break
-    else:
-        raise not_converged()
-    assert first is not None
-    infinite = _variances(first) < _LOST_INFORMATION * _variances(last)
+    first, last, infinite = _maximise(likelihood, triangle)
     if infinite.any():
         notes.append(_separation(design, infinite, last))
     solution = Solution(
@@ -58,6 +41,23 @@ def conditional_logit(
     centres = np.zeros(len(means))
     absorption = Absorption.of(groupings, found.equations, means, centres, solution.null_deviance)
     return triangle, solution, absorption
+
+
+def _maximise(likelihood: Conditional, triangle: Triangle) -> tuple[Step, Step, Mask]:
+    """The first and last steps, and the columns with no finite estimate."""
+    span = triangle.span
+    # The columns may be ill conditioned; their stand-ins are not.
+    columns = likelihood.x if span.basis is None else likelihood.x @ span.basis
+    steps: list[Step] = []
+    for step in climb(lambda b: likelihood.at(b, columns)[0], np.zeros(len(span.kept)), span):
+        steps.append(step)
+        stride = np.linalg.norm(triangle.factor[:, :-1] @ step.move) / math.sqrt(triangle.weight)
+        if stride < _SETTLED_INDEX:
+            return steps[0], step, np.zeros_like(span.kept)
+        if steps[1:] and step.gain < _FLAT and likelihood.is_separated_by(step.move):
+            # Each step towards infinity multiplies a variance by about e.
+            return steps[0], step, _variances(step) > 1.5 * _variances(steps[-2])
+    raise not_converged()
 
 
 def _variances(step: Step) -> Floats:
