@@ -97,10 +97,12 @@ def test_a_default_design_that_cannot_work_gives_way():
         assert scored(bh.evaluate(bh.ols("y ~ x | many", data, cluster="state"))) == 200
 
 
-def test_correlated_random_effects_predict_new_groups_from_their_own_means():
-    by_hand = DATA.with_columns(m=pl.col("x").mean().over("firm"))
-    ours = bh.evaluate(bh.probit("b ~ x", DATA, cre="firm")).table
-    theirs = bh.evaluate(bh.probit("b ~ x + m", by_hand), group="firm").table
+@pytest.mark.parametrize("terms", ["x", "x + ns(w, 1)"], ids=["updated", "refitted"])
+def test_correlated_random_effects_predict_new_groups_from_their_own_means(terms):
+    by_hand = DATA.with_columns(pl.col("x", "w").mean().over("firm").name.prefix("mean_"))
+    plain = "b ~ x + mean_x" + " + w + mean_w" * ("w" in terms)
+    ours = bh.evaluate(bh.probit(f"b ~ {terms}", DATA, cre="firm")).table
+    theirs = bh.evaluate(bh.probit(plain, by_hand), group="firm").table
     assert ours["log_loss"].to_list() == near(theirs["log_loss"].to_list())
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -95,9 +94,12 @@ class Contest:
             rows = each.within(rows)
         return rows
 
-    @cached_property
-    def columns(self) -> Request:
-        return self.shared(Rows(self.table)).request
+    def outcomes(self, rows: Rows) -> Rows:
+        """The same rows for a pass that needs no predictors, unless to tell which rows are used."""
+        if (shared := self.shared(rows)).filters:
+            return shared
+        names = {*self.outcome.design.formula.outcome.names, *self.roles.weighting}
+        return rows.reading_as(*({n: n for n in names if n in own} for own in shared.request))
 
 
 def _check_predicts(contender: Contender) -> None:

@@ -1,7 +1,8 @@
 """For each model, the function that predicts a row as if its fold had never been seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from betahat.arrays import Floats, Ints
 from betahat.data.batch import Batch
 from betahat.design.folds import MAX_FOLDS, NOWHERE, EachRow, Folds, Plan, rows_by_fold
 from betahat.design.rows import Rows
-from betahat.design.sample import Roles
+from betahat.design.sample import Roles, Sample
 from betahat.design.summaries import Moments
 from betahat.engine import progress
 from betahat.errors import BetahatError, DataError
 from betahat.estimate.absorbed.fit import AbsorbedFit
 from betahat.estimate.fit import Fit
+from betahat.estimate.group_means import with_group_means
 from betahat.estimate.protocols import Predictor, Recipe
 from betahat.estimate.regression import Regression
 from betahat.linalg.block import product
@@ -71,6 +73,8 @@ def held_out(
     if hasattr(recipe, "following"):
         recipe = recipe.following(plan.inner())
     with progress.task(f"Validating {contender.name}", folds.count, "folds") as advance:
+        if isinstance(fit, Fit) and fit.spec.cre and fit.spec.cre == plan.group:
+            recipe = _ForNewGroups(recipe, contender.sample, fit.spec.cre)
         refit = _Refitter(recipe, folds, failures, advance)
         if not isinstance(fit, Fit):
             return refit.remembered(rows)
@@ -80,6 +84,20 @@ def held_out(
             return refit.by_fold(rows, list(range(folds.count)), None)
         update = updated(fit, rows, folds, advance)
         return refit.by_fold(rows, update.unsettled, update) if update.unsettled else update
+
+
+@dataclass(frozen=True)
+class _ForNewGroups:
+    """Correlated random effects, with the held-out groups' means of their own predictors."""
+
+    recipe: Recipe
+    whole: Sample
+    group: str
+
+    def fit(self, rows: Rows) -> Predictor:
+        fit: Any = self.recipe.fit(rows)
+        design = with_group_means(fit.design, self.whole, self.group)
+        return replace(fit, design=design) if design.names == fit.design.names else fit
 
 
 @dataclass(frozen=True)

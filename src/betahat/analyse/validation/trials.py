@@ -37,7 +37,7 @@ Failures = dict[str, list[BetahatError]]
 
 def in_sample(contest: Contest) -> Trial:
     rows = contest.shared(Rows(contest.table))
-    mean = overall_mean(rows, contest.outcome, contest.roles).mean
+    mean = overall_mean(contest.outcomes(Rows(contest.table)), contest.outcome, contest.roles).mean
     forecasts = [as_fitted(each.predictor) for each in contest.contenders]
     forecasts.append(lambda batch, _: np.full(len(batch), mean))
     return Trial(
@@ -50,22 +50,22 @@ def cross_validated(
 ) -> tuple[Trial, Failures]:
     """`is_exact` refuses to make do with fewer folds than the plan asks for."""
     everyone = _ready_to_split(contest, plan, by)
-    shared, rounds = contest.shared(everyone), []
+    outcomes, rounds = contest.outcomes(everyone), []
     failures: Failures = {each.name: [] for each in contest.contenders}
     for repeat in range(repeats):
         own = replace(plan, seed=plan.seed + repeat * 2**32)
-        folds = own.split(shared, contest.outcome.design)
-        _check_count(plan, folds, shared, is_exact)
+        folds = own.split(outcomes, contest.outcome.design)
+        _check_count(plan, folds, outcomes, is_exact)
         for each in contest.contenders:
             check_affordable(each, folds)
         forecasts = [
             held_out(each, each.within(everyone), folds, own, failures[each.name])
             for each in contest.contenders
         ]
-        mean = training_mean(shared, folds, contest.outcome, contest.roles)
+        mean = training_mean(outcomes, folds, contest.outcome, contest.roles)
         rounds.append(Round(folds, [*forecasts, mean]))
     judge = Judge(contest.outcome, contest.roles, rounds, _units(rounds[0].folds))
-    return Trial(CROSS_VALIDATED, shared, judge), failures
+    return Trial(CROSS_VALIDATED, contest.shared(everyone), judge), failures
 
 
 def _ready_to_split(contest: Contest, plan: Plan, by: Sequence[str]) -> Rows:
@@ -73,7 +73,7 @@ def _ready_to_split(contest: Contest, plan: Plan, by: Sequence[str]) -> Rows:
     if plan.group or plan.time or not contest.roles.freq:
         return rows
     # Rows that are taken apart stay in memory, so they need every column now.
-    rows = grouped(rows.reading_as(*contest.columns), list(by) or None)[0]
+    rows = grouped(rows.reading_as(*contest.shared(rows).request), list(by) or None)[0]
     return taken_apart(rows, contest.roles.freq, contest.contenders[0].sample.counts.read)
 
 
