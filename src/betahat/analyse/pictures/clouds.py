@@ -1,6 +1,7 @@
 """One pass for several scatter plots. Points are a draw; bins and marks come from all rows."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from betahat.analyse.pictures.bins import Bins, edges_among
 from betahat.analyse.pictures.points import NONE_NOTABLE, Notable
 from betahat.arrays import Floats, Ints
 from betahat.data.batch import Batch
-from betahat.design.rows import Rows
+from betahat.design.rows import BATCH_ROWS, Rows
 from betahat.design.sample import Roles
 
 Key = TypeVar("Key")
@@ -57,7 +58,8 @@ def clouds(
         each = measure(batch).items()
         return {key: _summed(pairs, edges[key], batch, roles) for key, pairs in each}, also(batch)
 
-    found, other = rows.sweep(sums)
+    # The many short steps of a plot keep threads waiting on each other unless batches are long.
+    found, other = replace(rows, batch_rows=4 * (rows.batch_rows or BATCH_ROWS)).sweep(sums)
     result = {}
     for key, (x, y, *_) in drawn.items():
         known = np.isfinite(x + y)

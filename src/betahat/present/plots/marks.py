@@ -90,15 +90,17 @@ def mark(ax: Axes, row: Ints, x: Floats, y: Floats) -> None:
         np.array(ax.bbox.size) * 72 / ax.figure.dpi * (1, 0.85)
     )  # Headings will take some height.
     places = (ax.transScale + ax.transLimits).transform(points) * room
-    # Wider than a ring, so that no number sits beside another row's ring.
-    taken = [(place, np.array([10.0, 3.0])) for place in places]
+    taken = [(place, np.array([3.0, 3.0])) for place in places]
     for i in np.argsort(-y, kind="stable"):
         text = f"{row[i] + 1:,}" + f" (at {signed(y[i], 2)})" * bool(beyond[i])
-        across, up = _free_spot(places[i], np.array([2.6 * len(text), 4.5]), taken, room)
+        # Among other rings, a number stands further off and points to its own.
+        is_crowded = (np.hypot(*(places - places[i]).T) < 16).sum() > 1
+        half = np.array([2.6 * len(text), 4.5])
+        across, up = _free_spot(places[i], half, 18 if is_crowded else 6, taken, room)
         leader = {"arrowstyle": "-", "lw": 0.5, "color": style.ORANGE, "shrinkA": 0, "shrinkB": 3}
         ax.annotate(
             text, tuple(points[i]), (across, up), textcoords="offset points", size=8, zorder=6,
-            ha="center", va="center", color="#b34700", arrowprops=leader if up else None,
+            ha="center", va="center", color="#b34700", arrowprops=leader if up or is_crowded else None,
             bbox={"fc": "white", "alpha": 0.7, "lw": 0, "pad": 0.5}, in_layout=False,
         )  # fmt: skip
 
@@ -114,19 +116,18 @@ def _within_reach(ax: Axes, points: Floats) -> tuple[Floats, Floats]:
 
 
 def _free_spot(
-    place: Floats, half: Floats, taken: list[tuple[Floats, Floats]], room: Floats
+    place: Floats, half: Floats, gap: float, taken: list[tuple[Floats, Floats]], room: Floats
 ) -> Floats:
     """The nearest offset at which a label of this half-size covers nothing. It is then taken."""
 
     def clashes(offset: Floats) -> int:
-        others = (box for box in taken if (box[0] != place).any())
-        boxes = sum((np.abs(place + offset - at) < half + size).all() for at, size in others)
+        boxes = sum((np.abs(place + offset - at) < half + size).all() for at, size in taken)
         return int(boxes + 2 * (np.abs(place + offset - room / 2) + half > room / 2 + 1).any())
 
     sides = (-1, 1) if place[0] > 0.75 * room[0] else (1, -1)
     offsets = (
-        np.array([side * (half[0] + (10 if up else 6)), up])
-        for up in (0, -11, 11, -22, 22)
+        np.array([side * (half[0] + gap), up])
+        for up in (0, -11, 11, -22, 22, -33, 33)
         for side in sides
     )
     best = min(offsets, key=clashes)
