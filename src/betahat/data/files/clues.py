@@ -14,6 +14,7 @@ from betahat.data.files.options import Options
 
 PADDING = " \t\r\n\0\u00a0\u3000\u200b\ufeff"
 _GLANCE = 15
+_MANY = 5_000
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,23 @@ def clues_in(text: pl.Series, options: Options, file_name: str) -> Clues:
     likely = _likely(glance)
     if not likely or BOOLEANS in likely:
         _find(clues, values, "not capitals")
+    if numbers.POINT in likely:  # One mark that fits the glance spares the other a whole parse.
+        fits = (
+            [
+                each
+                for each in (numbers.POINT, numbers.COMMA)
+                if not each.parse(values.head(_GLANCE)).has_nulls()
+            ]
+            if len(values) > _MANY
+            else []
+        )
+        _number_clues(clues, values)
+        likely = fits or likely
     for spelling in likely:
         parsed = spelling.parse(values)
         clues.fitting[spelling] = len(values) - parsed.null_count()
         if parsed.has_nulls():
             clues.misfits[spelling] = values.filter(parsed.is_null())[0], file_name
-    if numbers.POINT in likely:
-        _number_clues(clues, values)
     if any(isinstance(each, dates.Dates) for each in likely):
         _find(clues, values, "date", "time")
     return clues

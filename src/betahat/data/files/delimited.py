@@ -6,8 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
-from itertools import islice
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,19 +17,21 @@ from betahat.data.files.layout import (
     HEAD_ROWS,
     TAIL_ROWS,
     Row,
-    cell_kind,
     note_empty_rows,
     note_footer,
 )
 from betahat.data.files.options import Options
+from betahat.data.files.rows import SEPARATORS, first_rows, likely_separator, row_reader, trimmed
 from betahat.data.files.source import Source, Want
 from betahat.data.files.text import Block, Text
 from betahat.errors import DataError, counted
 
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_HEAD_CELLS = 20_000
 _WHOLE = re.compile(r"[-+]?(0?[0-9]|[1-9][0-9]{0,17})")
-_PLAIN = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_PLAIN = {
+    mark: re.compile(rf"[-+]?([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][-+]?[0-9]+)?")
+    for mark in ".,"
+}
+_HIDDEN_POINT = "\x01"
 
 Types = dict[str, pl.DataType]
 
@@ -43,7 +43,7 @@ class Delimited(Source):
         super().__init__(text.file)
         options.refuse(["sheet"], "a text file")
         self._text, self._options = text, options
-        self.separator = options.separator or _separator(head, options)
+        self.separator = options.separator or likely_separator(head, options)
         rows, ends = self._head_rows(head)
         self._layout = Head(rows, options).layout(self.file.name)
         self._lines_above = ends[self._layout.body - 1]
@@ -51,13 +51,13 @@ class Delimited(Source):
         self._places = self._layout.columns(sample, self)
         self._width = _width(self._layout.names, sample)
         self.names = list(self._places)
-        self._types = {name: self._likely_type(sample, at) for name, at in self._places.items()}
+        self._types = {name: self._likely_type(name, sample) for name in self.names}
 
     def sample(self) -> list[Row]:
         return self._data_among(self._head_rows(self._text.head())[0])
 
     def _head_rows(self, head: bytes) -> tuple[list[Row], list[int]]:
-        return _first_rows(head, self.separator, (self._options.header_row or 0) + HEAD_ROWS)
+        return first_rows(head, self.separator, (self._options.header_row or 0) + HEAD_ROWS)
 
     def _data_among(self, rows: list[Row]) -> list[Row]:
         body = rows[self._layout.body :]
@@ -70,30 +70,35 @@ class Delimited(Source):
             yield frame
         note_empty_rows(self, empty_rows)
         if self.separator != "," and not self._options.separator and len(self.names) > 1:
-            self.note("separator", f"Cells were split at {_SEPARATORS[self.separator]}.")
+            self.note("separator", f"Cells were split at {SEPARATORS[self.separator]}.")
         if not (self._options.encoding or (self._text.encoding or "utf").startswith("utf")):
             self.note(
                 "encoding", f"Text was read as {self._text.encoding}; encoding= changes that."
             )
 
     @cached_property
-    def _has_decimal_points(self) -> bool:
-        """Whether 1.234 is what it seems."""
+    def _mark(self) -> str | None:
+        """The decimal mark, where 1.234 needs one."""
         shown = numbers.marks_shown(self.sample())
-        return (self._options.decimal or numbers.decimal_mark(".", shown, {self.separator})) == "."
+        return self._options.decimal or numbers.decimal_mark(".", shown, {self.separator})
 
-    def _likely_type(self, sample: list[Row], place: int) -> pl.DataType:
+    def _likely_type(self, name: str, sample: list[Row]) -> pl.DataType:
         """A number where the first rows have plain ones. The rest is left to closer study."""
-        cells = {row[place] for row in sample if place < len(row)}
-        cells -= self._options.missing_number
-        if not cells or not all(map(_PLAIN.fullmatch, cells)):
+        place = self._places[name]
+        cells = {row[place] for row in sample if place < len(row)} - self._options.missing_number
+        joined = "".join(cells)
+        mark = "," if "," in joined else "."
+        if not cells or not all(map(_PLAIN[mark].fullmatch, cells)):
             return pl.String()
-        if not any(mark in "".join(cells) for mark in ".eE"):
+        if not any(sign in joined for sign in ".,eE"):
             # Digits all of one length may be codes, with a 007 yet to come.
             is_code = len(lengths := set(map(len, cells))) == 1 and min(lengths) > 2
             return pl.Int64() if all(map(_WHOLE.fullmatch, cells)) and not is_code else pl.String()
-        is_doubtful = all(map(numbers.reads_either_way, cells)) and not self._has_decimal_points
-        return pl.String() if is_doubtful else pl.Float64()
+        if all(map(numbers.reads_either_way, cells)) and (mark == "," or self._mark != "."):
+            return pl.String()
+        if mark == ",":
+            self.with_decimal_commas.add(name)
+        return pl.Float64()
 
     def _parse(self, wants: Mapping[str, Want], block: Block) -> tuple[pl.DataFrame, int]:
         """The block's rows, and how many were empty."""
@@ -113,6 +118,8 @@ class Delimited(Source):
             rows, skipped = self._by_rows(content, block)
             cells = {name: [row[self._places[name]] or None for row in rows] for name in wants}
             frame = pl.DataFrame(cells, texts)
+        if frame.schema == types:
+            return frame, skipped
         return pl.DataFrame([self._typed(frame[n], dtype) for n, dtype in types.items()]), skipped
 
     def _needs_care(self, content: bytes, is_last: bool) -> bool:
@@ -121,15 +128,27 @@ class Delimited(Source):
         if not is_last:
             return False
         last_line = content[content.rfind(b"\n", 0, -1) + 1 :]
-        return not self._layout.end(_first_rows(last_line, self.separator, 1)[0], self._options)
+        return not self._layout.end(first_rows(last_line, self.separator, 1)[0], self._options)
 
     def _pads_quotes(self, content: bytes) -> bool:
         return f'{self.separator} "'.encode() in content
 
     def _by_polars(self, content: bytes, types: Types) -> pl.DataFrame | None:
+        commas = {name for name in self.with_decimal_commas if types.get(name) == pl.Float64}
+        # Told of decimal commas, Polars would still read 1.234 as a decimal, not as thousands.
+        hides_points = bool(commas) and b"." in content
+        if hides_points:
+            if _HIDDEN_POINT.encode() in content:
+                return None
+            content = content.replace(b".", _HIDDEN_POINT.encode())
+        if commas:
+            types = {
+                name: types[name] if name in commas or types[name] == pl.Int64 else pl.String()
+                for name in types
+            }
         names = {self._places[name]: name for name in types}
         schema = {
-            str(at): types[names[at]] if at in names else pl.String for at in range(self._width)
+            str(at): types[names[at]] if at in names else pl.String() for at in range(self._width)
         }
         try:
             frame = pl.read_csv(
@@ -138,14 +157,19 @@ class Delimited(Source):
                 skip_lines=int(content.startswith(b"x")),
                 has_header=False,
                 separator=self.separator,
+                decimal_comma=bool(commas),
                 schema=schema,
                 columns=sorted(names) if len(names) < self._width else None,
-                null_values={str(at): "NA" for at, n in names.items() if types[n] != pl.String}
+                null_values={at: "NA" for at, dtype in schema.items() if dtype != pl.String}
                 or None,
             )
         except (pl.exceptions.PolarsError, OSError):
             return None
         frame.columns = [names[at] for at in sorted(names)]
+        if hides_points:
+            return frame.with_columns(
+                pl.col(pl.String).str.replace_all(_HIDDEN_POINT, ".", literal=True)
+            )
         return frame
 
     def _is_regular(self, content: bytes, frame: pl.DataFrame) -> bool:
@@ -161,7 +185,7 @@ class Delimited(Source):
 
     def _by_rows(self, content: bytes, block: Block) -> tuple[list[Row], int]:
         lines: Iterable[str] = io.StringIO(self._text.decoded(content), newline="")
-        reader = _reader(lines, self.separator, self._pads_quotes(content), strict=True)
+        reader = row_reader(lines, self.separator, self._pads_quotes(content), strict=True)
         rows, ends = [], [0]
         try:
             for row in reader:
@@ -173,7 +197,7 @@ class Delimited(Source):
                 f"place ({error}). Correct it; if it is the last line, the file may be cut short."
             ) from None
         if block.is_last:
-            tail = [_trimmed(row) for row in rows[-TAIL_ROWS:]]
+            tail = [trimmed(row) for row in rows[-TAIL_ROWS:]]
             if self._width == 1:  # There "" is a missing value, and no empty row.
                 tail = [["NA"] if row == [""] else row for row in tail]
             end = self._layout.end(tail, self._options)
@@ -211,8 +235,12 @@ class Delimited(Source):
         if column.dtype == dtype:
             return column
         cells = without(column.str.strip_chars(PADDING), self._options.missing_number)
+        if column.name in self.with_decimal_commas:
+            cells = cells.str.replace(".", _HIDDEN_POINT, literal=True).str.replace(
+                ",", ".", literal=True
+            )
         may_widen = dtype == pl.Int64 and not cells.str.contains(r"^[0-9]{19,}$").any()
-        for attempt in [dtype, pl.Float64()][: 1 + (may_widen and self._has_decimal_points)]:
+        for attempt in [dtype, pl.Float64()][: 1 + (may_widen and self._mark == ".")]:
             typed = cells.cast(attempt, strict=False)
             if typed.null_count() == cells.null_count():
                 if attempt != dtype:
@@ -220,55 +248,6 @@ class Delimited(Source):
                 return typed
         self._types[column.name] = pl.String()
         return column
-
-
-def _reader(lines: Iterable[str], separator: str, skips_spaces: bool, strict: bool) -> Any:
-    if separator == " ":
-        lines, skips_spaces = (line.strip(" \r\n") + "\n" for line in lines), True
-    return csv.reader(lines, delimiter=separator, skipinitialspace=skips_spaces, strict=strict)
-
-
-def _trimmed(row: list[str]) -> Row:
-    return [cell.strip(PADDING) for cell in row]
-
-
-def _first_rows(content: bytes, separator: str, count: int) -> tuple[list[Row], list[int]]:
-    """The rows, fewer if they are very wide, and the line on which each ends."""
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", errors="replace", newline="\n")
-    reader = _reader(lines, separator, skips_spaces=True, strict=False)
-    rows, ends, cells = [], [], 0
-    try:
-        for row in islice(reader, count):
-            rows.append(_trimmed(row))
-            ends.append(reader.line_num)
-            cells += len(row) - row.count("")
-            if cells > _HEAD_CELLS and len(rows) > count - HEAD_ROWS + 40:
-                break
-    except csv.Error:
-        pass  # The line is named when the data is parsed.
-    return rows, ends
-
-
-def _separator(head: bytes, options: Options) -> str:
-    """The one that gives rows of one length, with cells that make sense."""
-
-    def merit(separator: str) -> float:
-        rows = [row for row in _first_rows(head, separator, 60)[0] if len(row) > 1 or any(row)]
-        width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (1, 0)
-        cells = [cell for row in rows if len(row) == width for cell in row[:30]][-300:]
-        if width == 1:
-            return 0.1 * any(len(row) > 1 for row in rows) * (separator != " ")
-        values = sum(cell_kind(cell, options) != "words" for cell in cells) / len(cells)
-        if separator == " ":
-            return float(count == len(rows) and values > 0.3)
-        return count / len(rows) + values
-
-    start = head[:65_536]
-    found = [each for each in _SEPARATORS if each != " " and each.encode() in start]
-    if len(found) == 1:
-        return found[0]
-    best = max(found or [" "], key=merit)
-    return best if merit(best) else ","
 
 
 def _width(names: Row, rows: list[Row]) -> int:

@@ -43,8 +43,10 @@ class Numbers:
         fits = bare.str.contains(
             rf"^[-+]?(({whole})([{self.mark}]\d*)?([eE][-+]?\d+)?|(?i:inf|infinity))$"
         )
-        plain = bare.str.replace_many({group: "", " ": "", "'": "", self.mark: "."})
-        return plain.cast(pl.Float64, strict=False).set(~fits.fill_null(True), None)
+        for sign, plain in ((group, ""), (" ", ""), ("'", ""), (self.mark, ".")):
+            if sign != plain and bare.str.contains(sign, literal=True).any():
+                bare = bare.str.replace_all(sign, plain, literal=True)
+        return bare.cast(pl.Float64, strict=False).set(~fits.fill_null(True), None)
 
 
 POINT, COMMA = Numbers("."), Numbers(",")

@@ -11,6 +11,7 @@ from betahat.data.files.options import Options
 from betahat.data.files.source import Source
 from betahat.errors import Note, listed
 
+DECIMAL_COMMA = Note("decimal_comma", "Numbers in {} were read in the style 1.234,5.")
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -124,8 +125,7 @@ class Judge:
         else:
             reading = Reading(pl.Float64(), spellings[0])
         remarks = {
-            "decimal_comma": reading.spelling == numbers.COMMA
-            and "Numbers in {} were read in the style 1.234,5.",
+            DECIMAL_COMMA.code: reading.spelling == numbers.COMMA and DECIMAL_COMMA.text,
             "thousands": reading.spelling == numbers.POINT
             and "comma" in sorts
             and "Commas in {} were read as marking thousands.",

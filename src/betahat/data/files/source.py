@@ -20,6 +20,7 @@ Want = Literal["any", "number", "text", "written", "given"]
 format's types; or "given", as the file has it, to be copied and not interpreted."""
 
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
+_USUAL_LINE = 2**16
 
 
 class File:
@@ -31,6 +32,7 @@ class File:
         with self.naming_errors(), path.open("rb") as stream:
             self._stamp, self.start = self._stamp_now(), stream.read(16)
         self.size = self._stamp[0]
+        self._codec = next((c for m, c in _COMPRESSED.items() if self.start.startswith(m)), None)
 
     @classmethod
     def copy_of(cls, stream: IO[bytes], name: str) -> "File":
@@ -56,9 +58,24 @@ class File:
             self.naming_errors(),
             self.path.open("rb") if self._held is None else BytesIO(self._held) as stream,
         ):
-            codec = next((c for m, c in _COMPRESSED.items() if self.start.startswith(m)), None)
-            yield import_module(codec).open(stream) if codec else stream
+            yield import_module(self._codec).open(stream) if self._codec else stream
         self._check()
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        """The content. Each chunk goes on to a line's end, so that few need cutting and joining."""
+        with self.open() as stream:
+            while chunk := self._chunk(stream, size):
+                yield chunk
+
+    def _chunk(self, stream: IO[bytes], size: int) -> bytes:
+        if self._codec:
+            return stream.read(size) + stream.readline(_USUAL_LINE)
+        # Looking ahead spares a copy of the whole chunk.
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline(_USUAL_LINE))
+        stream.seek(start)
+        return stream.read(min(size, self.size - start))
 
     @contextmanager
     def naming_errors(self, advice: str = "Is it damaged or incomplete?") -> Iterator[None]:
@@ -93,6 +110,8 @@ class Source(ABC):
         self.file = file
         self.notes: dict[str, Note] = {}
         self.descriptions: dict[str, str] = {}
+        self.with_decimal_commas: set[str] = set()
+        """Columns that the quick parse reads so."""
 
     def frames(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
         """These columns in runs of rows, the same runs each time.

@@ -9,7 +9,7 @@ import polars as pl
 from betahat.data.columns import Kind, kind_of
 from betahat.data.files.clues import Clues, clues_in
 from betahat.data.files.options import Options
-from betahat.data.files.reading import Judge, Reading, SerialDays
+from betahat.data.files.reading import DECIMAL_COMMA, Judge, Reading, SerialDays
 from betahat.data.files.source import Source, Want
 from betahat.errors import Note, listed
 
@@ -50,6 +50,8 @@ class Survey:
     ) -> Reading:
         """`expected` and `levels` are how a model has the column, if one is being applied."""
         reading = self._of_text(judge, expected, levels) if self.clues else self._of_typed()
+        if not self.clues and any(name in each.with_decimal_commas for each in judge.sources):
+            reading.notes.append(DECIMAL_COMMA)
         is_date = expected == "date" if expected else _NAMES_A_DATE.search(name)
         if is_date and reading.dtype == pl.Int64 and self.may_be_serial:
             reading.dtype, reading.spelling = pl.Date(), SerialDays()

@@ -17,7 +17,7 @@ from betahat.errors import DataError
 T = TypeVar("T")
 
 BLOCK_BYTES = 8 * 2**20
-_HEAD_BYTES = 2 * 2**20
+_HEAD_BYTES = 2**20
 _TAIL_BYTES = 2**16
 _LONGEST_LINE = 2**26
 
@@ -34,7 +34,8 @@ class Text:
         self.encoding = encoding and codecs.lookup(encoding).name
         """Unknown while all bytes so far are ASCII."""
         self._has_old_line_ends = False
-        self._has_old_line_ends = re.search(rb"\r[^\n]", self.head()[:_TAIL_BYTES]) is not None
+        start = self.head()[:_TAIL_BYTES]
+        self._has_old_line_ends = re.search(rb"\r[^\n]", start) is not None
 
     def head(self) -> bytes:
         """The first lines. They are not kept, since a glob may bring thousands of files."""
@@ -92,22 +93,20 @@ class Text:
         yield rest
 
     def _utf8(self, size: int) -> Iterator[bytes]:
-        decoder, is_first = None, True
-        with self.file.open() as stream:
-            while chunk := stream.read(size):
-                # Up to the line's end, so that most chunks need no cutting and joining.
-                chunk += stream.readline(_TAIL_BYTES)
-                if not self.encoding and (not chunk.isascii() or b"\0" in chunk[:64]):
-                    self.encoding = self._detected(chunk)
-                if self.encoding and not self.encoding.startswith("utf-8"):
-                    decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
-                    try:
-                        chunk = decoder.decode(chunk, len(chunk) < size).encode()
-                    except UnicodeError as error:
-                        raise self._undecodable() from error
-                chunk = chunk.removeprefix(codecs.BOM_UTF8) if is_first else chunk
-                is_first = False
-                yield _with_newlines(chunk) if self._has_old_line_ends else chunk
+        decoder = None
+        for place, chunk in enumerate(self.file.chunks(size)):
+            if not self.encoding and (
+                np.frombuffer(chunk, "u1").max() > 127 or b"\0" in chunk[:64]
+            ):
+                self.encoding = self._detected(chunk)
+            if self.encoding and not self.encoding.startswith("utf-8"):
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                try:
+                    chunk = decoder.decode(chunk, len(chunk) < size).encode()
+                except UnicodeError as error:
+                    raise self._undecodable() from error
+            chunk = chunk if place else chunk.removeprefix(codecs.BOM_UTF8)
+            yield _with_newlines(chunk) if self._has_old_line_ends else chunk
 
     def _detected(self, chunk: bytes) -> str:
         import chardet
