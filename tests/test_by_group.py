@@ -51,7 +51,8 @@ def assert_equals_separate_fits(fit, formula, frame, by, **options):
             "y ~ x * h",
             "log(pos) ~ I(x + 1e6 * firm) + offset(z)",
             "y ~ poly(x, 2) + scale(z)",
-            "y ~ x + firm",
+            "y ~ x + I(firm / 3) + b",
+            "y ~ x + I(2 * x)",
         ]
     ),
     st.sampled_from(["classical", "HC0", "HC1", "HC2", "HC3"]),

@@ -13,7 +13,7 @@ from betahat.arrays import Floats, Ints
 from betahat.design.bind import bind
 from betahat.design.design import Design
 from betahat.engine import progress
-from betahat.errors import DataError, Note, check_share, counted
+from betahat.errors import DataError, Note, check_share, counted, listed
 from betahat.estimate.by_group.apart import Split, fit_apart
 from betahat.estimate.by_group.together import Together, fit_together, is_shared, suits
 from betahat.estimate.fit import Fit
@@ -72,7 +72,7 @@ def _at_once(spec: Spec, split: Split, notes: list[Note]) -> tuple[Design, Toget
 
 def _from_together(design: Design, found: Together, heights: Ints) -> GroupTables:
     group, column = np.nonzero((found.present & found.solved).T)
-    width = found.present.sum(axis=0)
+    width = np.isfinite(found.estimate).sum(axis=0)
     terms = {
         "group": group,
         "term": pl.Series(design.names, dtype=pl.String).gather(column),
@@ -103,7 +103,15 @@ def _from_together(design: Design, found: Together, heights: Ints) -> GroupTable
         "f_p_value": special.fdtrc(df_model, df_resid, f),
     }
     fits = pl.DataFrame(counts).cast(pl.Int64).hstack(numbers(measures))
-    return GroupTables(pl.DataFrame(terms, _TERMS), fits.with_columns(note=pl.lit(None, pl.String)))
+    lost = (found.present & np.isnan(found.estimate))[:, at]
+    note = pl.Series("note", [None] * len(at), pl.String)
+    if len(some := np.flatnonzero(lost.any(axis=0))):
+        names = np.array(design.names)
+        texts = [
+            f"No estimate for {listed(names[flags])}: constant here." for flags in lost.T[some]
+        ]
+        note.scatter(some, texts)
+    return GroupTables(pl.DataFrame(terms, _TERMS), fits.with_columns(note))
 
 
 def _one_by_one(spec: Spec, split: Split, groups: Ints) -> GroupTables:

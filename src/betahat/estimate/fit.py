@@ -15,6 +15,7 @@ from betahat.design.rows import Rows
 from betahat.design.sample import Counts, Sample
 from betahat.errors import DataError, Note
 from betahat.estimate.families import CERTAIN, Family, Link
+from betahat.estimate.group_means import GroupMeansDesign
 from betahat.estimate.smearing import Smearing
 from betahat.estimate.span import Span, unestimable
 from betahat.estimate.spec import Spec
@@ -172,6 +173,11 @@ class Fit:
     def unknown(self, batch: Batch) -> Mask:
         """Rows with a level that is missing, or that the model has not seen."""
         return self.design.unknown(batch)
+
+    def why_unknown(self, batch: Batch) -> list[tuple[Mask, str]]:
+        """The rows that are `unknown` for their groups, with a reason for each kind."""
+        design = self.design
+        return [design.grouping.unseen(batch)] if isinstance(design, GroupMeansDesign) else []
 
     def expected(self, batch: Batch) -> Floats:
         block = self.block(batch)

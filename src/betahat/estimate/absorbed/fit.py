@@ -57,6 +57,10 @@ class AbsorbedFit(Fit):
     def unknown(self, batch: Batch) -> Mask:
         return super().unknown(batch) | self.absorption.unknown(batch)
 
+    def why_unknown(self, batch: Batch) -> list[tuple[Mask, str]]:
+        unlinked = self.absorption.unknown(batch), "not estimable: no rows link these groups"
+        return [*(grouping.unseen(batch) for grouping in self.absorption.groupings.each), unlinked]
+
     def partialled(self, extra: Callable[[Batch], Floats]) -> Callable[[Batch], Floats]:
         def columns(batch: Batch) -> tuple[list[Floats], Floats | None]:
             weight = self.spec.roles.weight(batch)

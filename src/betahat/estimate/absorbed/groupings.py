@@ -62,6 +62,10 @@ class Grouping:
         at = np.searchsorted(seen, keys).clip(max=len(seen) - 1)
         return np.where(seen[at] == keys, at, -1)
 
+    def unseen(self, batch: Batch) -> tuple[Mask, str]:
+        reason = f"{self.label} has an unseen level, or one that the fit left out"
+        return self.codes(batch) < 0, reason
+
     def _keys(self, batch: Batch) -> Ints:
         keys = self.levels[0].codes(batch.labels[self.names[0]])
         for name, levels in zip(self.names[1:], self.levels[1:], strict=True):

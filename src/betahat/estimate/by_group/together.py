@@ -20,6 +20,7 @@ from betahat.linalg.groups import GroupSums
 
 _TRUSTED_INFLATION = 2e4
 _LEAST_UNEXPLAINED = 1e-5
+_NEGLIGIBLE = 1e-6
 _MOST_COLUMNS = 40
 _MOST_CELLS = 1e7
 
@@ -30,6 +31,7 @@ class Together:
     present: Mask
     """Columns × groups: false for the dummy of a level that the group lacks."""
     estimate: Floats
+    """NaN for a column that is constant in the group."""
     error: Floats
     used: Floats
     size: Floats
@@ -69,48 +71,66 @@ class _Columns:
 
 
 def fit_together(spec: Spec, design: Design, sample: Sample, grouping: Grouping) -> Together:
-    width, first = design.width, int(design.has_intercept)
-    sample = sample.sized_for(width * (width + 3) // 4)
-    means, (weight, used, size, log_precision) = _totals(_Columns(design, grouping), sample)
+    sample = sample.sized_for(design.width * (design.width + 3) // 4)
+    sums, (weight, used, size, log_precision) = _totals(_Columns(design, grouping), sample)
     with np.errstate(all="ignore"):  # Groups that cannot be solved give NaN, and are flagged.
-        centres = np.nan_to_num(means / weight) * first
+        centres = np.nan_to_num(sums / weight) * design.has_intercept
         centres[0] = 0
-        columns = _Columns(design, grouping, centres)
+        columns, origins = _Columns(design, grouping, centres), centres.copy()
+        origins[:-1] += design.shift[:, None]
         gram = _cross_products(columns, sample)
-        squares = gram.diagonal().T.copy()
-        present = _present(design, means[:-1])
-        gram[np.arange(width), np.arange(width)] += ~present
-        swept = _swept(gram, width)
-        bread, beta, rss = -swept[:-1, :-1] * present, swept[:-1, -1], swept[-1, -1]
-        df = size - present.sum(axis=0)
-        origins = centres + np.append(design.shift, 0)[:, None]
-        rounding = 1e3 * np.append(design.precision, 2.0**-50)[:, None] * origins
-        solved = (
-            (df > 0)
-            & (np.abs(bread.diagonal().T * squares[:-1]) <= _TRUSTED_INFLATION).all(axis=0)
-            & ((squares > rounding**2 * weight)[:-1] | ~present).all(axis=0)
-            & (rss > np.maximum(_LEAST_UNEXPLAINED * squares[-1], rounding[-1] ** 2 * weight))
-        )
-        if spec.se == "classical":
-            covariance, wald = bread * (rss / df), (squares[-1] - rss) / (rss / df)
-        else:
-            meat = _meat(spec, columns, sample, beta, bread) * (
-                size / df if spec.se == "HC1" else 1
-            )
-            covariance = np.einsum("abg,bcg,cdg->adg", bread, meat, bread, optimize=True)
+        rounding = (np.append(design.precision, 2.0**-50)[:, None] * origins) ** 2 * weight
+        present = _present(design, sums[:-1])
+        kept = present & ~_constant(design, gram, rounding)
+        bread, beta, rss, solved = _solve(gram, kept, rounding)
+        df, tss, first = size - kept.sum(axis=0), gram[-1, -1], int(design.has_intercept)
+        covariance, wald = bread * (rss / df), (tss - rss) / (rss / df)
+        if spec.se != "classical":
+            meat = _meat(spec, columns, sample, beta, bread) * (size / df) ** (spec.se == "HC1")
+            robust = np.einsum("abg,bcg,cdg->adg", bread, meat, bread, optimize=True)
             # With leverage 1, a robust variance is nothing but rounding.
-            solved &= (covariance.diagonal() >= 1e-6 * (bread * rss / df).diagonal()).all(axis=1)
-            wald = _wald(beta[first:], covariance[first:, first:], present[first:])
-        estimate, variance = beta.copy(), covariance.diagonal().T.copy()
-        if first:
-            along = np.vstack([np.ones(len(df)), -origins[1:-1]])
-            estimate[0] = centres[-1] + (along * beta).sum(axis=0)
-            variance[0] = np.einsum("ag,abg,bg->g", along, covariance, along)
-        solved &= np.isfinite(wald) & (variance >= 0).all(axis=0)
-        error = np.sqrt(variance)
-    return Together(
-        solved, present, estimate, error, used, size, log_precision, rss, squares[-1], wald
+            solved &= (robust.diagonal() >= 1e-6 * covariance.diagonal()).all(axis=1)
+            covariance, wald = robust, _wald(beta[first:], robust[first:, first:], kept[first:])
+        estimate, error = _uncentred(beta, covariance, origins if first else None)
+    solved &= (df > 0) & np.isfinite(wald) & np.isfinite(error).all(axis=0)
+    estimate[~kept] = error[~kept] = np.nan
+    return Together(solved, present, estimate, error, used, size, log_precision, rss, tss, wald)
+
+
+def _constant(design: Design, gram: Floats, rounding: Floats) -> Mask:
+    """Numeric columns that only repeat the intercept."""
+    is_numeric = np.zeros((design.width, 1), bool)
+    for term in design.terms:
+        is_numeric[term.columns] = design.has_intercept and not term.factors
+    squares = gram.diagonal().T
+    return is_numeric & (squares - gram[0] ** 2 / gram[0, 0] <= rounding + 1e-12 * squares)[:-1]
+
+
+def _solve(gram: Floats, kept: Mask, rounding: Floats) -> tuple[Floats, Floats, Floats, Mask]:
+    """The inverse cross-products, beta, the residual squares, and where these are accurate."""
+    width, flags = len(kept), np.vstack([kept, np.ones(kept.shape[1], bool)])
+    gram = gram * (flags & flags[:, None])
+    squares = gram.diagonal().T.copy()
+    gram[np.arange(width), np.arange(width)] += ~kept
+    swept = _swept(gram, width)
+    bread, beta, rss = -swept[:-1, :-1] * kept, swept[:-1, -1], swept[-1, -1]
+    inflation = np.abs(bread.diagonal().T)
+    holds = (
+        (inflation * squares[:-1] <= _TRUSTED_INFLATION).all(axis=0)
+        & (inflation * rounding[:-1] < _NEGLIGIBLE).all(axis=0)
+        & (rss > np.maximum(_LEAST_UNEXPLAINED * squares[-1], rounding[-1] / _NEGLIGIBLE))
     )
+    return bread, beta, rss, holds
+
+
+def _uncentred(beta: Floats, covariance: Floats, origins: Floats | None) -> tuple[Floats, Floats]:
+    """Estimates and errors, with the intercept moved back to where all columns are zero."""
+    estimate, variance = beta.copy(), covariance.diagonal().T.copy()
+    if origins is not None:
+        along = np.vstack([np.ones(beta.shape[1]), -origins[1:-1]])
+        estimate[0] = origins[-1] + (along * beta).sum(axis=0)
+        variance[0] = np.einsum("ag,abg,bg->g", along, covariance, along)
+    return estimate, np.sqrt(variance)
 
 
 def _totals(columns: _Columns, sample: Sample) -> tuple[Floats, Floats]:
@@ -196,12 +216,12 @@ def _meat(spec: Spec, columns: _Columns, sample: Sample, beta: Floats, bread: Fl
     return _symmetric(sample.rows.sweep(measure))
 
 
-def _wald(beta: Floats, covariance: Floats, present: Mask) -> Floats:
+def _wald(beta: Floats, covariance: Floats, kept: Mask) -> Floats:
     """NaN where the covariance is close to singular."""
     count = len(beta)
     bordered = np.zeros((count + 1, count + 1, beta.shape[1]))
     bordered[:-1, :-1], bordered[-1, :-1], bordered[:-1, -1] = covariance, beta, beta
-    bordered[np.arange(count), np.arange(count)] += ~present
+    bordered[np.arange(count), np.arange(count)] += ~kept
     swept = _swept(bordered, count)
     inflation = np.abs(swept.diagonal() * bordered.diagonal())[:, :-1].max(axis=1, initial=1)
     return np.where(inflation < 1e6, -swept[-1, -1], np.nan)

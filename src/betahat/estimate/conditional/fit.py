@@ -44,6 +44,9 @@ class ConditionalFit(AbsorbedFit):
     def unknown(self, batch: Batch) -> Mask:
         return Fit.unknown(self, batch)
 
+    def why_unknown(self, batch: Batch) -> list[tuple[Mask, str]]:
+        return []
+
     def unestimable(self, block: Block) -> Mask:
         """With a coefficient at infinity, the index is not finite."""
         solution = self.solution
