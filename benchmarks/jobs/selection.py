@@ -21,39 +21,35 @@ def sparse(rows, columns):
     )
 
 
-def subsets(name, title, method, rows, columns, table=sparse, **settings):
-    """Both sides answer with the residual sum of squares of each size."""
-    terms = formula("y", *xs(columns))
-
+def search(name, title, rows, columns, table, answer, peers, settings):
     def ours(data):
-        frame = data.polars
-        return lambda: bh.ols(terms, frame).select(method).table.sort("size")["rss"][1:]
+        return partial(answer, data.polars)
 
-    leaps = (
-        f'summary(regsubsets({terms}, d, nvmax = {columns}, method = "{method}", really.big = '
-        "TRUE))$rss"
-    )
     size = f"{f'{rows // 1000}k' if rows >= 1000 else rows} × {columns}"
-    peers = {"R leaps": R("leaps", leaps)}
     return Job(name, title, size, rows, partial(table, columns=columns), ours, peers, **settings)
 
 
+def subsets(name, title, method, rows, columns, table=sparse, **settings):
+    terms = formula("y", *xs(columns))
+
+    def rss_of_each_size(frame):
+        return bh.ols(terms, frame).select(method).table.sort("size")["rss"][1:]
+
+    options = f'nvmax = {columns}, method = "{method}", really.big = TRUE'
+    peers = {"R leaps": R("leaps", f"summary(regsubsets({terms}, d, {options}))$rss")}
+    return search(name, title, rows, columns, table, rss_of_each_size, peers, settings)
+
+
 def logit_steps(name, title, method, rows, columns, **settings):
-    """Both sides answer with the chosen model's BIC."""
     terms = formula("b", *xs(columns))
 
-    def ours(data):
-        frame = data.polars
-        return lambda: bh.logit(terms, frame).select(method).model.stats()["bic"]
+    def chosen_bic(frame):
+        return bh.logit(terms, frame).select(method).model.stats()["bic"]
 
     start, direction = (terms, "backward") if method == "backward" else ("b ~ 1", "both")
-    step = (
-        f'BIC(step(glm({start}, binomial, d), {terms}, direction = "{direction}", '
-        "k = log(nrow(d)), trace = 0))"
-    )
-    size = f"{f'{rows // 1000}k' if rows >= 1000 else rows} × {columns}"
-    peers = {"R step": R("", step)}
-    return Job(name, title, size, rows, partial(sparse, columns=columns), ours, peers, **settings)
+    options = f'direction = "{direction}", k = log(nrow(d)), trace = 0'
+    peers = {"R step": R("", f"BIC(step(glm({start}, binomial, d), {terms}, {options}))")}
+    return search(name, title, rows, columns, sparse, chosen_bic, peers, settings)
 
 
 JOBS = [
