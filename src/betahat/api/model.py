@@ -157,9 +157,7 @@ class Model(Printable):
             "scale": scale,
             "weights": weights,
         }
-        scored = write_predictions(self, path, open_table(data, client), keep=names, **options)
-        warn(scored.notes)
-        return scored
+        return write_predictions(self, path, open_table(data, client), keep=names, **options)
 
     def test(self, hypotheses: Names) -> pl.DataFrame:
         """The Wald test of equations such as "Radio = 4*TV", or that a named term is zero."""
