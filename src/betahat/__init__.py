@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from betahat.errors import BetahatError, BetahatWarning, DataError, FitError, FormulaError, Note
+from betahat.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from betahat.api.checks import Checks
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from betahat.api.selection import Selection
     from betahat.api.tables import table
 
-__version__ = "0.1.0"
 __all__ = [
     "BetahatError", "BetahatWarning", "Checks", "DataError", "Evaluation", "Explanation",
     "FitError", "FormulaError", "Model", "Note", "Selection", "by_group", "clogit", "compare",

@@ -14,10 +14,10 @@ from typing import Annotated, Any
 
 import typer
 
-from betahat import __version__
 from betahat.cli import commands
 from betahat.cli.cluster import connections
 from betahat.errors import BetahatError, BetahatWarning
+from betahat.version import __version__
 
 USER_ERROR = 2
 _OPTION_IN_PYTHON = re.compile(

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import polars as pl
 from xxhash import xxh3_64_hexdigest
 
-from betahat import __version__
 from betahat.errors import DataError
 from betahat.store.record import Damaged, Record
+from betahat.version import __version__
 
 T = TypeVar("T")
 
