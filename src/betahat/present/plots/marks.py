@@ -100,8 +100,9 @@ def mark(ax: Axes, row: Ints, x: Floats, y: Floats) -> None:
         leader = {"arrowstyle": "-", "lw": 0.5, "color": style.ORANGE, "shrinkA": 0, "shrinkB": 3}
         ax.annotate(
             text, tuple(points[i]), (across, up), textcoords="offset points", size=8, zorder=6,
-            ha="center", va="center", color="#b34700", arrowprops=leader if up or is_crowded else None,
-            bbox={"fc": "white", "alpha": 0.7, "lw": 0, "pad": 0.5}, in_layout=False,
+            ha="center", va="center", color="#b34700", in_layout=False,
+            arrowprops=leader if up or is_crowded else None,
+            bbox={"fc": "white", "alpha": 0.7, "lw": 0, "pad": 0.5},
         )  # fmt: skip
 
 
