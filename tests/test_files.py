@@ -48,8 +48,8 @@ def cells(saved):
 def small_blocks(monkeypatch):
     """A few thousand rows then take the path of a huge file."""
     monkeypatch.setattr(text, "BLOCK_BYTES", 8_192)
-    monkeypatch.setattr(streamed, "KEPT_BYTES", 20_000)
-    monkeypatch.setattr(streamed, "FRAME_ROWS", 700)
+    monkeypatch.setattr(streamed, "KEPT_BYTES", 8_000)
+    monkeypatch.setattr(streamed, "FRAME_ROWS", 200)
 
 
 def notes(path, *names):
@@ -311,6 +311,7 @@ def test_header_row_counts_from_one(saved):
         ("1", "2.5", [1, 2.5]),
         ("1", " n/a", [1, None]),
         ("1", '"2,5"', [1, 2.5]),
+        ('"0,5"', "1.234", [0.5, 1234]),
         ("", "3", [None, 3]),
         ("1.50", "abc", ["1.50", "abc"]),
         ("123", "007", ["123", "007"]),
@@ -324,15 +325,15 @@ def test_a_type_that_changes_late(saved, small_blocks, early, late, expected):
 
 
 def test_a_file_too_large_to_keep_fits_the_same(saved, small_blocks):
-    data = simulated(3000).with_columns(remark=pl.lit('two\n"lines", quoted'))
+    data = simulated(600).with_columns(remark=pl.lit('two\n"lines", quoted'))
     lines = data.write_csv(separator=";", decimal_comma=True)
     path, formula = saved(f"Title\n\n{lines}\nSource: us\n"), "y ~ x + g + pos"
     got, expected = (bh.ols(formula, each, cluster="firm") for each in (path, data))
     assert column(got, "std_error") == near(column(expected, "std_error"))
     assert got.effects("x", by="h")["h"].to_list() == ["u", "v"]
     assert bh.read(path).equals(data)
-    query = bh.scan(path).filter(pl.col("x") > 0).select("g").head(900)
-    assert query.collect().equals(data.filter(pl.col("x") > 0).select("g").head(900))
+    query = bh.scan(path).filter(pl.col("x") > 0).select("g").head(250)
+    assert query.collect().equals(data.filter(pl.col("x") > 0).select("g").head(250))
 
 
 def test_a_changed_file_gives_the_first_answer_or_an_error(saved, monkeypatch):

@@ -59,6 +59,8 @@ class Clues:
 
 
 def clues_in(text: pl.Series, options: Options, file_name: str) -> Clues:
+    if (plain := _of_digits(text)) is not None:
+        return plain
     written = text.unique(maintain_order=True).drop_nulls()
     cells = tidied(written)
     is_marker = cells.is_in(list(options.missing_number))
@@ -68,8 +70,7 @@ def clues_in(text: pl.Series, options: Options, file_name: str) -> Clues:
         clues.examples["untidy"] = ""
     glance = values.head(_GLANCE).to_list()
     likely = _likely(glance)
-    if not likely or BOOLEANS in likely:
-        _find(clues, values, "not capitals")
+    _find(clues, values, "not capitals")
     if numbers.POINT in likely:  # One mark that fits the glance spares the other a whole parse.
         fits = (
             [
@@ -89,6 +90,16 @@ def clues_in(text: pl.Series, options: Options, file_name: str) -> Clues:
             clues.misfits[spelling] = values.filter(parsed.is_null())[0], file_name
     if any(isinstance(each, dates.Dates) for each in likely):
         _find(clues, values, "date", "time")
+    return clues
+
+
+def _of_digits(text: pl.Series) -> Clues | None:
+    """Years and ids are common, and need little study."""
+    if not (text[0] or "0").isdigit() or not text.str.contains("^[0-9]{1,18}$").all():
+        return None
+    count = text.count()
+    clues = Clues(count, Counter({numbers.POINT: count, numbers.COMMA: count}), units={""})
+    _find(clues, text.drop_nulls(), "not capitals", "ungrouped", "code")
     return clues
 
 
@@ -140,9 +151,9 @@ def _find(clues: Clues, values: pl.Series, *sorts: str) -> None:
 
 
 def _number_clues(clues: Clues, values: pl.Series) -> None:
-    _find(clues, values, "not capitals", "not whole", "not digits", "code")
+    _find(clues, values, "not whole", "not digits", "code", "ungrouped")
     if "not whole" in clues.examples:
-        _find(clues, values, "ungrouped", "marked", "comma", "brackets")
+        _find(clues, values, "marked", "comma", "brackets")
     if values.str.contains(r"[^0-9.,-]").any():
         units = values.filter(values != "0").str.extract(f"({numbers.UNITS})").fill_null("")
         clues.units = {unicodedata.normalize("NFKC", unit) for unit in units.unique()}

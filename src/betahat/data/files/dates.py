@@ -25,7 +25,7 @@ _PARTS = {
     "name": r"(?P<month>[A-Za-zäç]{3,9})\.?",
     "y": "(?P<year>[0-9]{4}|[0-9]{2})",
 }
-_ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d{}%H:%M:%S"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?)?")
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,11 @@ def is_like_one(cell: str) -> bool:
 
 
 def _parse_iso(text: pl.Series) -> pl.Series | None:
-    length = text.str.len_bytes().min()
-    if not isinstance(length, int) or length not in _ISO:
+    first = text.drop_nulls()[0]
+    # Polars would also take 01-02-24, as the year 1.
+    if not _ISO.fullmatch(first) or not text.str.contains("^[0-9]{4}-").all():
         return None
-    layout = _ISO[length].format("T" if "T" in text.drop_nulls()[0] else " ")
+    layout = f"%Y-%m-%d{first[10]}%H:%M:%S%.f" if first[10:] else "%Y-%m-%d"
     parsed = text.str.to_datetime(layout, time_unit="us", strict=False)
     return parsed if parsed.null_count() == text.null_count() else None
 

@@ -51,6 +51,8 @@ class Delimited(Source):
         self._places = self._layout.columns(sample, self)
         self._width = _width(self._layout.names, sample)
         self.names = list(self._places)
+        self._markers: dict[str, str] = {}
+        """A marker of missing values that each column has shown. Looking for one takes time."""
         self._types = {name: self._likely_type(name, sample) for name in self.names}
 
     def sample(self) -> list[Row]:
@@ -85,7 +87,9 @@ class Delimited(Source):
     def _likely_type(self, name: str, sample: list[Row]) -> pl.DataType:
         """A number where the first rows have plain ones. The rest is left to closer study."""
         place = self._places[name]
-        cells = {row[place] for row in sample if place < len(row)} - self._options.missing_number
+        cells = {row[place] for row in sample if place < len(row)} - {""}
+        if markers := cells & self._options.missing_number:
+            self._markers[name], cells = min(markers), cells - markers
         joined = "".join(cells)
         mark = "," if "," in joined else "."
         if not cells or not all(map(_PLAIN[mark].fullmatch, cells)):
@@ -150,6 +154,11 @@ class Delimited(Source):
         schema = {
             str(at): types[names[at]] if at in names else pl.String() for at in range(self._width)
         }
+        markers = {
+            str(at): self._markers[name]
+            for at, name in names.items()
+            if name in self._markers and types[name] != pl.String
+        }
         try:
             frame = pl.read_csv(
                 # Polars would take text that starts with x^ for compressed data.
@@ -157,11 +166,11 @@ class Delimited(Source):
                 skip_lines=int(content.startswith(b"x")),
                 has_header=False,
                 separator=self.separator,
+                quote_char='"' if b'"' in content else None,
                 decimal_comma=bool(commas),
                 schema=schema,
                 columns=sorted(names) if len(names) < self._width else None,
-                null_values={at: "NA" for at, dtype in schema.items() if dtype != pl.String}
-                or None,
+                null_values=markers or None,
             )
         except (pl.exceptions.PolarsError, OSError):
             return None
@@ -235,6 +244,8 @@ class Delimited(Source):
         if column.dtype == dtype:
             return column
         cells = without(column.str.strip_chars(PADDING), self._options.missing_number)
+        if cells.null_count() > column.null_count():
+            self._markers[column.name] = column.filter(cells.is_null()).drop_nulls()[0]
         if column.name in self.with_decimal_commas:
             cells = cells.str.replace(".", _HIDDEN_POINT, literal=True).str.replace(
                 ",", ".", literal=True

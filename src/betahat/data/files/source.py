@@ -19,7 +19,7 @@ Want = Literal["any", "number", "text", "written", "given"]
 """How a column is asked for: as a model has it, if one does; "written", as text whatever the
 format's types; or "given", as the file has it, to be copied and not interpreted."""
 
-_COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
+_COMPRESSED = {b"\x1f\x8b": "zlib_ng.gzip_ng", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
 _USUAL_LINE = 2**16
 
 

@@ -49,12 +49,12 @@ class Text:
         if first.is_last:
             yield parse(first)
             return
-        workers = min(pl.thread_pool_size(), 4)
+        workers = min(pl.thread_pool_size() + 1, 4)
         running: deque[Future[T]] = deque()
         with ThreadPoolExecutor(workers) as pool:
             for block in chain([first], blocks):
                 running.append(pool.submit(parse, block))
-                if len(running) > workers:
+                if len(running) >= workers:
                     yield running.popleft().result()
             yield from (future.result() for future in running)
 
