@@ -55,7 +55,7 @@ class Pilot:
 
     @property
     def freedom(self) -> float:
-        """What each residual counts for as evidence. With two rows to a group, they come in pairs."""
+        """What a residual counts for as evidence: with two rows to a group, they come in pairs."""
         return self.fit.df_resid / self.fit.counts.size
 
     @cached_property
