@@ -4,6 +4,7 @@ Nothing is installed. Each contestant runs alone, in its own process, on all cor
 """
 
 import argparse
+import compileall
 import json
 import os
 import shutil
@@ -143,6 +144,7 @@ def main():
         return 0
     if unknown := set(options.jobs) - {name for job in jobs for name in (job.name, job.group)}:
         parser.error(f"no job or group is named {', '.join(unknown)}; see --list")
+    compileall.compile_dir(ROOT / "src", quiet=1)  # as pip does on installing
     print("| Job | Size | betahat, s | Peers, s | Ratio | Target | MB added / peak |")
     print("|---|---|---|---|---|---|---|")
     all_well = True

@@ -6,6 +6,7 @@ model = bh.ols("Sales ~ TV * Radio", "Advertising.csv")
 print(model)
 """
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from betahat.api.examples import example
     from betahat.api.explanation import Explanation
     from betahat.api.fitting import logit, lpm, ols, poisson, probit
+    from betahat.api.group_fits import GroupFits
     from betahat.api.learners import knn, learner
     from betahat.api.model import Model, compare
     from betahat.api.overview import correlations, describe
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BetahatError", "BetahatWarning", "Checks", "DataError", "Evaluation", "Explanation",
-    "FitError", "FormulaError", "Model", "Note", "Selection", "by_group", "clogit", "compare",
+    "FitError", "FormulaError", "GroupFits", "Model", "Note", "Selection", "by_group", "clogit", "compare",
     "correlations", "describe", "evaluate", "example", "knn", "learner", "load", "logit", "lpm",
     "ols", "poisson", "probit", "read", "scan", "table",
 ]  # fmt: skip
@@ -41,6 +43,7 @@ _NAMES_IN = {
     "examples": ("example",),
     "explanation": ("Explanation",),
     "fitting": ("logit", "lpm", "ols", "poisson", "probit"),
+    "group_fits": ("GroupFits",),
     "learners": ("knn", "learner"),
     "model": ("Model", "compare"),
     "overview": ("correlations", "describe"),
@@ -55,9 +58,20 @@ _NAMES_IN = {
 def __getattr__(name: str) -> Any:
     for module, names in _NAMES_IN.items():
         if name in names:
-            globals()[name] = getattr(import_module(f"betahat.api.{module}"), name)
+            globals()[name] = getattr(_imported(f"betahat.api.{module}"), name)
             return globals()[name]
     raise AttributeError(f"module 'betahat' has no attribute {name!r}")
+
+
+def _imported(module: str) -> Any:
+    """Importing leaves no garbage, so collecting meanwhile would only slow the start by a tenth."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -67,7 +67,8 @@ def scorer(
         index = fit.index(batch, block)
         remarks = input_notes(fit.design, batch)
         remarks.refuse(~np.isfinite(index), "a term is infinite or undefined")
-        remarks.refuse(fit.unknown(batch), "a combination of groups that the model has not seen")
+        for unknown, reason in fit.why_unknown(batch):
+            remarks.refuse(unknown, reason)
         remarks.refuse(
             fit.unestimable(block), "not estimable: the sample has no such combination of values"
         )

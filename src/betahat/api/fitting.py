@@ -9,7 +9,7 @@ from betahat.api.model import Model, Names
 from betahat.data.sources import open_table
 from betahat.data.table import Table
 from betahat.design.bind import bind
-from betahat.design.resolve import column, resolve_formula, resolve_roles
+from betahat.design.resolve import check_is_text, column, resolve_formula, resolve_roles
 from betahat.design.rows import Rows
 from betahat.design.sample import Roles
 from betahat.engine.threads import single_threaded_blas
@@ -109,6 +109,7 @@ def specify(
     reserved: Sequence[str] = (),
 ) -> tuple[Table, Spec]:
     """The table, and the request in its column names. A dot leaves out `reserved` columns."""
+    check_is_text(formula)
     allowed = [*Options.__annotations__, *_OWN_OPTIONS.get(kind, ())]
     for name in options:
         if name not in allowed:

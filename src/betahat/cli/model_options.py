@@ -11,6 +11,7 @@ from betahat.cli.data_options import DataOptions
 
 if TYPE_CHECKING:
     from betahat.api.model import Model
+    from betahat.data.table import Table
 
 
 def _option(text: str, *names: str, **settings: Any) -> Any:
@@ -47,7 +48,14 @@ class ModelOptions(DataOptions):
     scheduler: Annotated[str | None, _option("Run on this Dask cluster.", metavar="ADDRESS")] = None
 
     def fit(self) -> "Model":
-        from betahat.api.fitting import default_kind, fit_model
+        from betahat.api.fitting import fit_model
+
+        kind, table, given = self.request()
+        return fit_model(kind, self.formula, table, given)
+
+    def request(self) -> tuple[str, "Table", dict[str, Any]]:
+        """The kind of model, the data, and the options that were given."""
+        from betahat.api.fitting import default_kind
         from betahat.data.sources import open_table
 
         table = self.open()
@@ -66,12 +74,7 @@ class ModelOptions(DataOptions):
                 "The outcome has two values, so the model is logit; --model chooses another.",
                 file=sys.stderr,
             )
-        return fit_model(
-            kind,
-            self.formula,
-            table,
-            {name: value for name, value in given.items() if value is not None},
-        )
+        return kind, table, {name: value for name, value in given.items() if value is not None}
 
 
 def column_list(given: list[str], names: Any) -> list[str]:

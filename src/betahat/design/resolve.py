@@ -42,12 +42,16 @@ def columns(table: Table, option: str, names: object, notes: list[Note]) -> tupl
     return tuple(dict.fromkeys(column(table, option, name, notes) for name in given))
 
 
-def resolve_formula(text: str, table: Table, taken: Sequence[str], notes: list[Note]) -> Formula:
-    """The formula in the table's own names. `.` leaves out the columns `taken` by options."""
+def check_is_text(text: object) -> None:
     if not isinstance(text, str):
         raise FormulaError(
             f'The formula comes first, as text like "y ~ x", not a {type(text).__name__}.'
         )
+
+
+def resolve_formula(text: str, table: Table, taken: Sequence[str], notes: list[Note]) -> Formula:
+    """The formula in the table's own names. `.` leaves out the columns `taken` by options."""
+    check_is_text(text)
     names, outside, has_dot = _mentions(text)
     present = set(table.names)
     found = {name: table.find(name, notes) for name in names if name not in present}

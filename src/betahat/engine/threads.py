@@ -10,6 +10,7 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 T = TypeVar("T")
@@ -45,6 +46,9 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse instead of
+    # returning each batch's arrays to the kernel. The block is never touched.
+    np.empty(30 * 2**20, np.uint8)
     return ThreadPoolExecutor(threads, _THREAD_NAME)
 
 

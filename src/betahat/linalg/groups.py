@@ -49,24 +49,29 @@ class GroupSums:
             return GroupSums(self.size, ((keys, sums),), None, len(keys))
         return self
 
-    def _rows(self) -> tuple[Ints, Floats]:
-        if len(self.waiting) == 1:
-            return self.waiting[0]
-        keys, values = zip(*self.waiting, strict=True)
-        return np.concatenate(keys), np.concatenate(values, axis=1)
-
     def dense(self) -> Floats:
         """The sums for every key: k × size."""
         if not self.waiting and self.table is not None:
             return self.table
-        keys, values = self._rows()
-        sums = sum_by(keys.astype(np.intp, copy=False), values, self.size)
-        return sums if self.table is None else sums + self.table
+        sums = self._waiting_sums(self._waiting_keys(), self.size)
+        return sums if self.table is None else np.add(sums, self.table, out=sums)
 
     def seen(self) -> tuple[Ints, Floats]:
         """Keys and their sums, leaving out keys where that saves memory."""
         if self.table is not None:
             return np.arange(self.size), self.dense()
-        keys, values = self._rows()
-        distinct, codes = np.unique(keys, return_inverse=True)
-        return distinct, sum_by(codes, values, len(distinct))
+        distinct, codes = np.unique(self._waiting_keys(), return_inverse=True)
+        return distinct, self._waiting_sums(codes, len(distinct))
+
+    def _waiting_keys(self) -> Ints:
+        return np.concatenate([keys for keys, _ in self.waiting], dtype=np.intp)
+
+    def _waiting_sums(self, codes: Ints, size: int) -> Floats:
+        """Joins one series at a time, which stays in the cache where all k would not."""
+        pieces = [values for _, values in self.waiting]
+        if len(pieces) == 1:
+            return sum_by(codes, pieces[0], size)
+        sums = np.empty((len(pieces[0]), size))
+        for j, row in enumerate(sums):
+            row[:] = np.bincount(codes, np.concatenate([piece[j] for piece in pieces]), size)
+        return sums

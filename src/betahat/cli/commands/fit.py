@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
+from betahat.cli.by_group import print_by_group
 from betahat.cli.model_options import ModelOptions
 from betahat.cli.printing import AsJson, Level, print_json
-from betahat.errors import BetahatWarning
+from betahat.errors import BetahatError, BetahatWarning
 
 
 def run(
@@ -18,11 +19,21 @@ def run(
     save: Annotated[
         Path | None, Option(help="Save the model as JSON, for predict.", metavar="FILE")
     ] = None,
+    by: Annotated[
+        list[str] | None, Option(help="One fit for each group.", metavar="COLUMN")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit a regression and print its table."""
     from betahat.present.summary import summary
 
+    if by and (save or exponentiate):
+        raise BetahatError(
+            "--save and --exponentiate are for one model, so they cannot go with --by."
+        )
+    if by:
+        print_by_group(options, by, level, as_json)
+        return
     with warnings.catch_warnings(action="ignore", category=BetahatWarning):  # The notes say it all.
         model = options.fit()
     table = model.coefficients(level, exponentiate=exponentiate)
