@@ -30,7 +30,7 @@ class GroupFits(Printable, Mapping[Any, Model]):
     def __init__(self, spec: Spec, split: Split, notes: list[Note]) -> None:
         self._spec, self._split = spec, split
         self._tables, self._keys = fit_groups(spec, split, notes), group_keys(split)
-        self.notes = list(dict.fromkeys(notes))
+        self.formula, self.notes = spec.formula.text, list(dict.fromkeys(notes))
 
     def _page(self, level: float = 0.95) -> Page:
         return groups_summary(self._spec, self._tables, self._keys, self.notes, level)

@@ -26,7 +26,7 @@ def encode_absorption(absorption: Absorption) -> dict[str, Any]:
             {"effects": [left, right], "left": of_left.tolist(), "right": of_right.tolist()}
             for left, right, of_left, of_right in absorption.parts
         ],
-        "probes": None if absorption.probes is None else absorption.probes.tolist(),
+        "probe": None if absorption.probe is None else absorption.probe.tolist(),
     }
 
 
@@ -43,7 +43,7 @@ def decode_absorption(saved: Record, design: Design) -> Absorption:
         saved.array("weights", size),
         saved.number("total_deviance"),
         tuple(_components(each, groupings.sizes) for each in saved.records("sets")),
-        saved.optional("probes", lambda key: saved.array(key, size, None)),
+        saved.optional("probe", lambda key: saved.array(key, size)),
     )
 
 

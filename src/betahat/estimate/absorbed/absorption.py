@@ -1,18 +1,19 @@
 """What a fit keeps of its absorbed effects."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Floats, Mask
 from betahat.data.batch import Batch
+from betahat.engine.threads import in_order
 from betahat.errors import Note
 from betahat.estimate.absorbed.crosstabs import Components, components
 from betahat.estimate.absorbed.equations import Equations
 from betahat.estimate.absorbed.groupings import Groupings
 
-_PROBES = 1
 _BREACH = 1e-6
 
 
@@ -30,8 +31,8 @@ class Absorption:
     """That of the model with an intercept in place of the effects."""
     parts: tuple[Components, ...] = ()
     """For each pair of effects that is not connected."""
-    probes: Floats | None = None
-    """With three effects or more: changes to them that leave every row of the sample alone."""
+    probe: Floats | None = None
+    """With three effects or more: a change to them that leaves every row of the sample alone."""
 
     @classmethod
     def of(
@@ -42,15 +43,17 @@ class Absorption:
         centres: Floats,
         total: float,
     ) -> "Absorption":
-        pairs = (components(*pair, table) for pair, table in equations.pairs.items())
+        pairs = (partial(components, *pair, table) for pair, table in equations.pairs.items())
+        tasks: list[Any] = [partial(_probe, equations), *pairs]
+        probe, *parts = in_order(tasks)
         return cls(
             groupings,
             np.ascontiguousarray(means),
             np.ascontiguousarray(centres),
             np.concatenate(equations.weights),
             total,
-            tuple(each for each in pairs if each.count > 1),
-            _probes(equations) if len(groupings.each) > 2 else None,
+            tuple(each for each in parts if each.count > 1),
+            probe,
         )
 
     @property
@@ -64,8 +67,8 @@ class Absorption:
         codes: Any = self.groupings.codes(batch) if self.parts else None
         for left, right, of_left, of_right in self.parts:
             unknown |= of_left[codes[left]] != of_right[codes[right]]
-        if self.probes is not None:
-            unknown |= np.abs(self.groupings.added(self.probes, batch)).max(axis=0) > _BREACH
+        if self.probe is not None:
+            unknown |= np.abs(self.groupings.added(self.probe, batch)) > _BREACH
         return unknown
 
     def notes(self) -> list[Note]:
@@ -84,9 +87,11 @@ class Absorption:
         return Note("disconnected", text)
 
 
-def _probes(equations: Equations) -> Floats:
+def _probe(equations: Equations) -> Floats | None:
     """Random effects, less their own fit: whatever is left, the sample cannot see."""
+    if len(equations.weights) < 3:
+        return None
     weights = np.concatenate(equations.weights)
-    drawn = np.random.default_rng(0).normal(size=(len(weights), _PROBES))
-    limits = np.full(_PROBES, 1e-12 * np.sqrt(weights.sum()))
-    return drawn - equations.solve(equations.times(drawn), limits)[0]
+    drawn = np.random.default_rng(0).normal(size=(len(weights), 1))
+    limits = np.full(1, 1e-12 * np.sqrt(weights.sum()))
+    return (drawn - equations.solve(equations.times(drawn), limits)[0])[:, 0]

@@ -87,27 +87,29 @@ class _Likelihood:
     groupings: Groupings
 
     @cached_property
-    def totals(self) -> tuple[Floats, Floats]:
-        """The counts by level of the largest effect; then Σ exposure, Σ y·offset and Σ log y!."""
-        design, roles, largest = self.design, self.sample.roles, self.groupings.each[0]
+    def totals(self) -> tuple[list[Floats], Floats]:
+        """Each effect's counts by level; then Σ exposure, Σ y·offset and Σ log y!."""
+        design, roles, effects = self.design, self.sample.roles, self.groupings.each
 
         def measure(batch: Batch) -> tuple[Any, Floats]:
             y, weight = design.outcome(batch), roles.weight(batch)
             offset = np.broadcast_to(design.offset(batch), len(y))
             sums = [total(each, weight) for each in (np.exp(offset), y * offset, log_factorial(y))]
-            return largest.sums(batch, product(y, weight)[None]), np.array(sums)
+            return tuple(each.sums(batch, product(y, weight)[None]) for each in effects), np.array(
+                sums
+            )
 
         counts, sums = self.sample.rows.sweep(measure)
         if not 0 < sums[0] < math.inf:
             raise DataError(
                 "The offset is too large to be a log. For an exposure, write offset(log(exposure))."
             )
-        return counts.dense()[0], sums
+        return [each.dense()[0] for each in counts], sums
 
-    def balanced(self, start: Index, move: Index) -> tuple[_Point, _Moved]:
-        """The point after a move, with the largest effect at its exact best given all else."""
+    def balanced(self, start: Index, move: Index, effect: int = 0) -> tuple[_Point, _Moved]:
+        """The point after a move, with one effect at its exact best given all else."""
         index, design, roles = start.moved(move, 1), start.design, self.sample.roles
-        largest, counts = self.groupings.each[0], self.totals[0]
+        grouping, counts = self.groupings.each[effect], self.totals[0][effect]
 
         def measure(batch: Batch) -> tuple[Any, float, _Moved]:
             columns = design.block(batch).dense
@@ -117,7 +119,7 @@ class _Likelihood:
                 move.of(batch, columns),
             )
             return (
-                largest.sums(batch, product(np.exp(values), weight)[None]),
+                grouping.sums(batch, product(np.exp(values), weight)[None]),
                 total(values, product(y, weight)),
                 _Moved(Extent.of(change), Extent.of(change * (y > 0))),
             )
@@ -126,8 +128,19 @@ class _Likelihood:
         with np.errstate(all="ignore"):  # An overshoot shows as NaN, and is halved.
             shortfall = np.log(counts / fitted.dense()[0])
             loglik = linear + float(np.dot(counts, shortfall - 1))
-        index.effects[: len(counts)] += shortfall
+        self.groupings.split(index.effects)[effect] += shortfall
         return _Point(index, loglik if math.isfinite(loglik) else -math.inf), moved
+
+    def null(self) -> _Point:
+        """The fit with the effects alone. Balancing each in turn is a cheap way to come close."""
+        bare = replace(self.design, formula=replace(self.design.formula, terms=()))
+        zero = Index(bare, self.groupings, np.zeros(0), np.zeros(sum(self.groupings.sizes)))
+        point, _ = self.balanced(zero, zero)
+        if (count := len(self.groupings.each)) == 1:
+            return point
+        for effect in [*range(1, count), 0] * 2:
+            point, _ = self.balanced(point.index, zero, effect)
+        return self.climb(point, _SETTLED_IF_NULL)[0]
 
     def newton(self, index: Index, start: Floats | None) -> tuple[Index, Triangle, Projection]:
         """The move: the weighted least-squares fit of the working residuals."""
@@ -162,7 +175,7 @@ class _Likelihood:
     def _better(self, point: _Point, move: Index) -> tuple[_Point, _Moved]:
         """The first of ever shorter moves that is no worse, and the range of the whole move."""
         # Near the top, rounding hides the rise.
-        floor = point.loglik - 1e-11 * (abs(point.loglik) + self.totals[0].sum())
+        floor = point.loglik - 1e-11 * (abs(point.loglik) + self.totals[0][0].sum())
         better, moved = self.balanced(point.index, move)
         for _ in range(_MAX_HALVINGS):
             if better.loglik >= floor:
@@ -175,16 +188,12 @@ class _Likelihood:
 def absorbed_poisson(design: Design, sample: Sample) -> tuple[Triangle, Solution, Absorption]:
     groupings = Groupings.of(design.formula.absorbed, sample)
     likelihood = _Likelihood(design, sample, groupings)
-    bare = replace(design, formula=replace(design.formula, terms=()))
-    zero = Index(bare, groupings, np.zeros(0), np.zeros(sum(groupings.sizes)))
-    null, _ = likelihood.balanced(zero, zero)
-    if len(groupings.each) > 1:
-        null, *_ = likelihood.climb(null, _SETTLED_IF_NULL)
+    null = likelihood.null()
     start = null._replace(index=null.index._replace(design=design, beta=np.zeros(design.width)))
     settled = _SETTLED_IF_LARGE if sample.counts.used >= _LARGE else _SETTLED
     best, triangle, found = likelihood.climb(start, settled)
 
-    counts, (exposure, linear, constant) = likelihood.totals
+    (counts, *_), (exposure, linear, constant) = likelihood.totals
     pooled = linear + counts.sum() * (math.log(counts.sum() / exposure) - 1)
     deviance, null_deviance, total_deviance = (
         float(-2 * (loglik - constant)) for loglik in (best.loglik, null.loglik, pooled)

@@ -24,7 +24,7 @@ from betahat.linalg.triangular import cholesky, inverse
 Columns = Callable[[Batch], tuple[list[Floats], Floats | None]]
 """Some columns of a batch, singly or as k × n, and its weights."""
 
-_TOLERANCE = 1e-11
+_TOLERANCE = 1e-10
 _REFINED_TOLERANCE = 1e-13
 # Subtracting what the effects explain from cross-products loses up to this factor in precision.
 _TRUSTED_INFLATION = 2e4
