@@ -14,7 +14,7 @@ from support import cli, example_file, near, simulated, value
 
 import betahat as bh
 from betahat.analyse.reading.joint import interaction_test, variable_test
-from betahat.present.explain.vocabulary import alike, share, short
+from betahat.present.explain.rounding import alike, share, short
 
 DATA, WAGES, MROZ = simulated(), bh.example("wage1"), bh.example("mroz")
 NUMBER = r"[−+]?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?"
@@ -233,6 +233,13 @@ def test_steps_suit_the_range():
     lines = model.explain().lines
     assert lines["big"].startswith("Each extra 1,000 of big") and "0.1 of part" in lines["part"]
     assert_quotes(quoted(lines["big"]), model.coefficients()[1:2], 1000)
+
+
+def test_small_amounts_are_not_rounded_to_nothing():
+    data = DATA.with_columns(amount=(4 * pl.col("z")).exp())
+    found = bh.ols("y ~ x * log(amount)", data).explain().table.filter(variable="x")
+    values = [float(at.split()[-1]) for at in found["at"].drop_nulls()]
+    assert values == near(np.quantile(data["amount"], [0.1, 0.5, 0.9]), 0.05)
 
 
 def test_labels_and_units():

@@ -20,7 +20,8 @@ from betahat.present.report.page import page
 from betahat.present.report.prediction import KNN, MODEL
 from betahat.present.report.study import Study
 
-KNN_ROWS = 10_000
+# KNN slows with both rows and columns, so wider models get a smaller sample.
+KNN_ROWS, _KNN_CELLS, _KNN_FEWEST_ROWS = 20_000, 100_000, 2_500
 
 
 def write_report(
@@ -51,9 +52,10 @@ def write_report(
 def _validated(model: Model) -> Validation:
     """Beside KNN if that can be done, and else against the mean alone."""
     folds = "loo" if model._fit.counts.size < FOLDS else None
+    rows = min(KNN_ROWS, max(_KNN_CELLS // max(model._fit.design.width, 1), _KNN_FEWEST_ROWS))
     with warnings.catch_warnings(action="ignore", category=BetahatWarning):  # The page has them.
         try:
-            (knn,) = rivals(model, ["knn"], KNN_ROWS).values()
+            (knn,) = rivals(model, ["knn"], rows).values()
             return evaluate({MODEL: model, KNN: knn}, folds=folds)._validation
         except BetahatError as error:
             alone = evaluate({MODEL: model}, folds=folds)._validation

@@ -63,7 +63,11 @@ def round_values(values: Sequence[float], extent: Extent) -> list[float]:
     if values[0] == values[-1]:
         return sorted({extent.low, extent.high})
     gap = min(high - low for low, high in pairwise(values) if high > low)
-    decimals = 1 - math.floor(math.log10(2 * gap))
-    return sorted(
-        {min(max(round(value, decimals), extent.low), extent.high) + 0.0 for value in values}
-    )
+
+    def rounded(value: float) -> float:
+        # A small amount keeps two digits of its own: on a log scale, zero is far away.
+        scale = min(2 * gap, value) if extent.low >= 0 and value > 0 else 2 * gap
+        near = round(value, 1 - math.floor(math.log10(scale)))
+        return min(max(near, extent.low), extent.high) + 0.0
+
+    return sorted(set(map(rounded, values)))

@@ -2,7 +2,8 @@
 
 from betahat.analyse.coefficients import stats
 from betahat.errors import listed
-from betahat.present.explain.vocabulary import Vocabulary, share, short
+from betahat.present.explain.rounding import share, short
+from betahat.present.explain.vocabulary import Vocabulary
 
 
 def heading(words: Vocabulary) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from betahat.analyse.reading.differences import Difference, Estimate, Pair, Step
 from betahat.analyse.reading.findings import MOST_LEVELS, Finding, Partner, Slice
 from betahat.errors import listed
-from betahat.present.explain.vocabulary import Vocabulary, share, short
+from betahat.present.explain.rounding import share, short
+from betahat.present.explain.vocabulary import Vocabulary
 
 _MOST_LISTED = 5
 

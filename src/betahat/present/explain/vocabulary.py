@@ -1,6 +1,5 @@
 """A model's variables and amounts, in the user's names and units."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -16,50 +15,12 @@ from betahat.design.types import is_logical
 from betahat.errors import BetahatError, counted, listed, suggestion
 from betahat.estimate.fit import Fit
 from betahat.formula.syntax import Expression, Name, label, without_i
-from betahat.present.numbers import number
+from betahat.present.explain.rounding import alike, short
 
 # The regular plural that ends a unit, or stands before its "per" or "of".
 _PLURAL = re.compile(r"(?:(?<=ch|sh)es|(?<=[a-z]{2}[^siu\W])(?<!ie)s)(?=$| per | of )")
 
 _DAYS_TO_YEAR_ONE = 719_000
-
-
-def short(value: float, digits: int = 3) -> str:
-    """A number for prose: few digits, no trailing zeros, a true minus sign."""
-    text = (
-        re.sub(r"\.?0*(?=e|$)", "", text, count=1)
-        if "." in (text := number(value, digits))
-        else text
-    )
-    return _true_minus(re.sub(r"^(-?\d)(?=\d{3}\b)", r"\1,", text))
-
-
-def _true_minus(text: str) -> str:
-    return re.sub(r"^-", "−", text)
-
-
-def alike(values: Sequence[float], scale: float, resolution: float = math.inf) -> list[str]:
-    """Numbers to one decimal place: three digits of `scale`, and enough to show `resolution`."""
-    if not 1e-5 < abs(scale) < 1e12 or not all(abs(value) < 1e12 for value in values):
-        return [short(value) for value in values]
-    decimals = 2 - math.floor(math.log10(abs(scale)))
-    if 0 < resolution < math.inf:
-        decimals = min(max(decimals, -math.floor(math.log10(resolution / 2))), decimals + 3)
-    texts = (f"{value:,.{max(decimals, 0)}f}" for value in values)
-    return [
-        _true_minus(text) if text.strip("-0.") else short(value, 1)  # Only zero may look like zero.
-        for value, text in zip(values, texts, strict=True)
-    ]
-
-
-def share(value: float, decimals: int = 1) -> str:
-    """A percentage that is never rounded to all or nothing."""
-    least = 10.0**-decimals
-    if 0 < 100 * value < least / 2:
-        return f"under {least:g}%"
-    if 0 < 100 * (1 - value) < least / 2:
-        return f"over {100 - least:g}%"
-    return _true_minus(f"{value:.{decimals}%}")
 
 
 def checked_names(option: str, given: object, known: Sequence[str]) -> dict[str, str]:

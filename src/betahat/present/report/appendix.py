@@ -5,14 +5,15 @@ from collections import Counter
 
 import numpy as np
 
-from betahat.analyse.checks.result import PROBLEM
+from betahat.analyse.checks.result import MINOR, NOT_CHECKED, PROBLEM
 from betahat.analyse.coefficients import coefficients as coefficient_table
 from betahat.analyse.questions.overview import Spread
 from betahat.data.columns import level_text
 from betahat.design.levels import Levels
 from betahat.errors import counted, listed
 from betahat.present.checks import TITLES, by_gravity
-from betahat.present.explain.vocabulary import Vocabulary, alike, share
+from betahat.present.explain.rounding import alike, share
+from betahat.present.explain.vocabulary import Vocabulary
 from betahat.present.grid import Column, Grid
 from betahat.present.numbers import ABSENT
 from betahat.present.report.blocks import Answer, Item, Table
@@ -95,10 +96,10 @@ def _factor_grid(words: Vocabulary, factors: dict[str, Levels]) -> Grid:
 def checks(study: Study) -> Answer:
     rows, spec = by_gravity(study.checks), study.fit.spec
     tally = Counter(row.verdict for row in rows)
-    problems = tally.pop(PROBLEM, 0)
-    counts = [counted(problems, "problem")] * bool(problems) + [
-        f"{n} {name}" for name, n in tally.items()
-    ]
+    problems, made = tally[PROBLEM], counted(len(rows) - tally[NOT_CHECKED], "check")
+    verdict = f"{counted(problems, 'problem') if problems else 'No problem'} detected in {made}"
+    verdict += f", besides {counted(tally[MINOR], 'minor fault')}" * bool(tally[MINOR])
+    verdict += f"; {tally[NOT_CHECKED]} more could not be made" * bool(tally[NOT_CHECKED])
     kinds = (
         ["qq", "spread"] * (spec.kind == "ols") + ["leverage"] + ["time"] * bool(spec.roles.time)
     )
@@ -107,7 +108,7 @@ def checks(study: Study) -> Answer:
         "its p-value: with enough rows, every test rejects."
     )
     return Answer(
-        f"Of {len(rows)} checks: {listed(counts)}.",
+        f"{verdict}.",
         paragraphs=[text],
         figures=list(dict.fromkeys(figure for kind in kinds for figure in study.charts(kind))),
         items=[

@@ -8,8 +8,8 @@ from betahat.analyse.checks.result import MINOR, NOT_CHECKED, PROBLEM
 from betahat.errors import counted
 from betahat.present.checks import TITLES, by_gravity
 from betahat.present.explain import framing
+from betahat.present.explain.rounding import share
 from betahat.present.explain.sentences import headline
-from betahat.present.explain.vocabulary import share
 from betahat.present.report import prediction
 from betahat.present.report.blocks import Figure, Missing, attempt
 from betahat.present.report.study import Study

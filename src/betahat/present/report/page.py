@@ -10,7 +10,6 @@ from typing import NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import escape
 
-from betahat import __version__
 from betahat.analyse.selection.search import Search
 from betahat.present.explain.framing import heading, held_equal
 from betahat.present.report import (
@@ -20,11 +19,13 @@ from betahat.present.report import (
     relation,
     reproduce,
     shape,
+    sizes,
     variables,
 )
 from betahat.present.report.blocks import Answer, Missing, attempt
 from betahat.present.report.study import Study
 from betahat.present.summary import errors_phrase, model_name, rows_phrase
+from betahat.version import __version__
 
 _FOLDER = Path(__file__).parent
 
@@ -46,16 +47,20 @@ def page(study: Study, search: Search | None, title: str | None) -> str:
     words, fit, section = study.words, study.fit, partial(_section, study)
     names = fit.spec.formula.variables
     subject = words.event if fit.design.event else words.outcome
-    others = words.names(names, last="or") if 0 < len(names) <= 3 else "any of the variables"
+    pair = (
+        f"between {subject} and {words.names(names, last='or')}"
+        if 0 < len(names) <= 3
+        else f"with {subject}"
+    )
     questions = [
         section(
             "relationship",
-            f"Is there a relationship between {subject} and {others}?",
+            f"Is there a relationship {pair}?",
             relation.existence,
         ),
         section("strength", "How strong is it?", relation.strength),
         section("variables", "Which variables matter?", variables.which),
-        section("size", "How large is each association?", variables.size),
+        section("size", "How large is each association?", sizes.size),
         section("prediction", f"How well can we predict {words.outcome}?", prediction.accuracy),
         section("linearity", "Is the relationship linear?", shape.linearity),
         section("synergy", "Is there synergy among the variables?", shape.synergy),

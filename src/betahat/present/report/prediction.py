@@ -9,7 +9,7 @@ from betahat.analyse.validation.contest import MEAN
 from betahat.analyse.validation.scores import BEST, WORSE
 from betahat.analyse.validation.trial import CROSS_VALIDATED
 from betahat.present.evaluation import SCORE_TITLES, design_phrase
-from betahat.present.explain.vocabulary import alike, share, short
+from betahat.present.explain.rounding import alike, share, short
 from betahat.present.grid import Column, Grid
 from betahat.present.numbers import ABSENT, number
 from betahat.present.plots.validation import evaluation_panels
@@ -65,6 +65,7 @@ def accuracy(study: Study) -> Answer:
         f"Each row was predicted by a fit that had not seen it, using {design_phrase(validation)}. "
         f"{what} is {_sized(study, scores[MODEL][score])}. {_against_mean(study, scores)}",
         _against_knn(study, scores),
+        *(note.text for note in validation.notes if note.code == "sampled"),
         attempt(lambda: _example(study)),
     ]
     bars = Bars(
@@ -85,7 +86,9 @@ def accuracy(study: Study) -> Answer:
             replace(evaluation_panels(validation, kind)[0], title=f"{title}, on held-out rows")
         ]
     )
-    notes = [note.text for note in validation.notes if note.code != "unshared_rows"]
+    notes = [
+        note.text for note in validation.notes if note.code not in ("sampled", "unshared_rows")
+    ]
     return Answer(
         sentence(study),
         alike([scores[MODEL][score]], scores[MODEL][score])[0],

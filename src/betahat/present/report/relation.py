@@ -9,7 +9,7 @@ from betahat.analyse.questions.variants import explained
 from betahat.errors import counted
 from betahat.estimate.fit import Fit
 from betahat.present.explain.framing import strength as strength_sentence
-from betahat.present.explain.vocabulary import alike, share, short
+from betahat.present.explain.rounding import alike, share, short
 from betahat.present.grid import Column, Grid
 from betahat.present.numbers import p_phrase
 from betahat.present.report.blocks import Answer, Bar, Bars, Table

@@ -6,7 +6,8 @@ from betahat.analyse.checks.result import MINOR, NOT_CHECKED, NOT_DETECTED, PROB
 from betahat.analyse.questions.synergy import Interaction, Synergy
 from betahat.analyse.questions.synergy import synergy as screen
 from betahat.errors import counted, listed
-from betahat.present.explain.vocabulary import Vocabulary, share, short
+from betahat.present.explain.rounding import share, short
+from betahat.present.explain.vocabulary import Vocabulary
 from betahat.present.numbers import p_phrase
 from betahat.present.report.blocks import Answer, Bar, Bars, Figure, Tone
 from betahat.present.report.study import Study

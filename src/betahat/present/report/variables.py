@@ -1,38 +1,23 @@
-"""Which variables matter, and how large is each association?"""
+"""Which variables matter?"""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from betahat.analyse.questions.contributions import Contribution, Reversal, reversals, single_column
-from betahat.analyse.questions.overview import Spread, quartile_step
-from betahat.analyse.reading.differences import Differences, Estimate, Pair
-from betahat.analyse.reading.findings import Finding
-from betahat.present.explain import framing
-from betahat.present.explain.sentences import line, moved
-from betahat.present.explain.vocabulary import Vocabulary, share, short
+from betahat.present.explain.rounding import share, short
+from betahat.present.explain.vocabulary import Vocabulary
 from betahat.present.grid import Column, Grid
 from betahat.present.numbers import ABSENT, p_phrase, p_value
-from betahat.present.plots.canvas import Panel
-from betahat.present.plots.charts import Interval, intervals
-from betahat.present.report import opening
-from betahat.present.report.blocks import Answer, Bar, Bars, Item, Table, Tone
-from betahat.present.report.study import Study, drawn
+from betahat.present.report.blocks import Answer, Bar, Bars, Table
+from betahat.present.report.study import Study
 
 _MOST_BARS = 10
-_MOST_INTERVALS = 12
-_NO_VARIABLES = Answer("The model has no variables.", tone="quiet")
-
-
-class _Step(NamedTuple):
-    name: str
-    change: str
-    estimate: Estimate
+NO_VARIABLES = Answer("The model has no variables.", tone="quiet")
 
 
 def which(study: Study) -> Answer:
     words, found = study.words, study.contributions
     if not found:
-        return _NO_VARIABLES
+        return NO_VARIABLES
     clear, unclear, untested = (
         [f.variable for f in study.findings if words.is_clear(f.test) is verdict]
         for verdict in (True, False, None)
@@ -56,7 +41,12 @@ def which(study: Study) -> Answer:
         paragraphs.append(_method(count, len(clear)))
         number, name = f"{len(clear):,} of {count:,}", "clear at 5%"
     return Answer(
-        verdict, number, name, paragraphs, [_bars(study, found)], tables=[_table(study, found)]
+        verdict,
+        number,
+        name,
+        paragraphs,
+        [_bars(study, found)],
+        tables=[_table(study, found)] * (count > 1),
     )
 
 
@@ -126,6 +116,9 @@ def _bars(study: Study, found: Sequence[Contribution]) -> Bars:
             if value is not None
         ]
 
+    if len(study.findings) == 1:
+        rows = [(study.words.name(found[0].variable), bars(found[0])[-1:])]
+        return Bars(f"What it adds to {study.fit_measure}", rows, study.sample_note, full=1)
     shown = [each for each in found[:_MOST_BARS] if bars(each)]
     rest = f" The {len(shown)} that add the most are shown." * (len(study.findings) > len(shown))
     return Bars(
@@ -152,82 +145,3 @@ def _table(study: Study, found: Sequence[Contribution]) -> Table:
     )
     kept = [column for column in columns if column.title != "p" or not study.fit.selected]
     return Table(f"Added {study.fit_measure} and tests", Grid(kept), f"{rest}{study.sample_note}")
-
-
-def size(study: Study) -> Answer:
-    words, found = study.words, study.findings
-    if not found:
-        return _NO_VARIABLES
-    notes = filter(None, [framing.held_equal(words), framing.scale_note(words, study.outcome.mean)])
-    items = [_item(words, each) for each in found]
-    if not (steps := _comparable(study)):
-        return Answer("No association could be estimated.", items=items, tone="quiet")
-    figures = [
-        *drawn(lambda: [_forest(words, steps)]),
-        *study.curves[len(opening.pictures(study)) :],
-    ]
-    name, change, estimate = steps[0]
-    verdict = f"{name}, {change}, goes with {moved(words, estimate)}."
-    if not (estimate.is_clear or study.fit.selected):
-        verdict = (
-            f"For {name}, {change}, the data cannot tell the direction: "
-            f"{words.signed(estimate, True)}."
-        )
-    unit = {"points": "points of probability", "odds": "in the odds"}.get(
-        words.measure, f"in {words.subject}"
-    )
-    number = words.signed(estimate).partition(" (")[0]
-    return Answer(verdict, number, unit, [" ".join(notes)], figures, items)
-
-
-def _item(words: Vocabulary, finding: Finding) -> Item:
-    verdicts: dict[bool | None, tuple[str, Tone]] = {
-        True: ("clear", "good"),
-        False: ("cannot tell", "quiet"),
-        None: ("", "quiet"),
-    }
-    return Item(
-        words.name(finding.variable), *verdicts[words.is_clear(finding.test)], line(words, finding)
-    )
-
-
-def _comparable(study: Study) -> list[_Step]:
-    """Numbers from about their lower to their upper quartile, and factors by level."""
-    words = study.words
-    leading = [each for each in study.findings if each.has_estimate][:_MOST_INTERVALS]
-    ends = {
-        each.variable: quartile_step(study.fit, each.variable, spread)
-        for each in leading
-        if each.levels is None and isinstance(spread := study.variables[each.variable], Spread)
-    }
-    stepped = {each.variable: each for each in Differences(study.fit, words.level)(ends)}
-
-    def steps(finding: Finding) -> Iterator[_Step]:
-        name = finding.variable
-        for _, of, estimate in [stepped[name]] if name in ends else finding.differences:
-            if estimate and isinstance(of, Pair):
-                start, end = (
-                    [words.value(name, each) for each in ends[name]] if name in ends else of[::-1]
-                )
-                yield _Step(words.name(name), f"from {start} to {end}", estimate)
-
-    largest = (
-        sorted(steps(each), key=lambda step: -abs(step.estimate.value))[:3] for each in leading
-    )
-    return [step for own in largest for step in own][:_MOST_INTERVALS]
-
-
-def _forest(words: Vocabulary, steps: Sequence[_Step]) -> Panel:
-    unit = {"percent": ", %", "odds": ", %", "points": ", points"}.get(words.measure, "")
-    return intervals(
-        [
-            Interval(f"{name}: {change.removeprefix('from ')}", *estimate)
-            for name, change, estimate in steps
-        ],
-        title="Steps of comparable size",
-        x_label=f"Difference in {words.subject.removeprefix('a ')}{unit}",
-        note=(
-            "Numbers go from about their lower to their upper quartile, or up one step if those "
-            f"are equal. Lines are {words.interval}s."
-        ),
-    )
