@@ -98,8 +98,12 @@ def test_statistics_are_exact_over_many_batches():
 def test_absorbed_effects_give_the_statistics_of_dummies():
     data = simulated().with_columns(pl.col("y") + pl.col("x") ** 2)
     absorbed, dummies = (found(bh.ols(f"y ~ x + z {way}", data)) for way in ("| many", "+ many"))
-    for check in ("nonlinearity", "outliers", "leverage"):
+    for check in ("outliers", "leverage"):
         assert absorbed[check]["statistic"] == near(dummies[check]["statistic"], 1e-6)
+    slopes = column(bh.ols("y ~ x + z | many", data))
+    data = data.with_columns(f=slopes[0] * pl.col("x") + slopes[1] * pl.col("z"))
+    reset = bh.compare(*(bh.ols(f"y ~ x + z + many{more}", data) for more in ("", "+ f^2 + f^3")))
+    assert absorbed["nonlinearity"]["statistic"] == near(reset["statistic"][0], 1e-6)
     assert '"y ~ x + z + x^2 | many"' in absorbed["nonlinearity"]["remedy"]
 
 

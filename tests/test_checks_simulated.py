@@ -226,3 +226,11 @@ def test_a_variable_that_hardly_varies_within_groups_goes_with_its_group_means()
     draw.x = draw.z[draw.unit] + draw.x / 20
     model = bh.logit("y ~ x + pos", draw.frame(draw.event(draw.x)), cre="unit")
     assert "x goes with the group means" in row_of(model, "collinearity")["finding"]
+
+
+@pytest.mark.parametrize("effects", ["| pair", "+ C(pair)"])
+def test_skewed_errors_in_small_groups_are_not_mistaken_for_a_curve(effects):
+    draw = Draw(1_000, 0)
+    data = draw.frame(draw.x + 3 * draw.size).with_columns(pair=draw.t // 4)
+    model = bh.ols(f"y ~ x + z {effects}", data)
+    assert row_of(model, "nonlinearity")["verdict"] == "not detected"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from betahat.analyse.checks.result import MINOR, NOT_CHECKED, NOT_DETECTED, PROBLEM, Result
-from betahat.errors import counted
+from betahat.errors import counted, listed
 from betahat.estimate.fit import Fit
 from betahat.present import checks_errors, checks_rows, checks_shape
 from betahat.present.checks_phrases import REASONS, About, Words
@@ -83,15 +83,19 @@ def checks_page(fit: Fit, rows: Sequence[Row]) -> Page:
         ]
     )
     paragraphs = [
-        [
-            f"{TITLES[row.check]} ({row.verdict}). {row.finding}",
-            *[f"Remedy: {row.remedy}"] * bool(row.remedy),
-        ]
+        [f"{TITLES[row.check]} ({row.verdict}). {row.finding}"]
+        + [f"Remedy: {row.remedy}"] * bool(row.remedy)
         for row in by_gravity(rows)
-        if row.verdict != NOT_DETECTED
+        if row.verdict in (PROBLEM, MINOR)
     ]
+    unchecked = [row for row in rows if row.verdict == NOT_CHECKED]
+    for reason in dict.fromkeys(row.finding for row in unchecked):
+        titles = listed(TITLES[row.check] for row in unchecked if row.finding == reason)
+        paragraphs.append([f"{titles} ({NOT_CHECKED}). {reason}"])
     problems = sum(row.verdict == PROBLEM for row in rows)
     count = f"{counted(problems, 'problem')} found" if problems else "No problem detected"
+    if unchecked:
+        count += f"; {len(unchecked)} of the {len(rows)} checks could not be made"
     subtitle = [
         f"{rows_phrase(fit)}; {errors_phrase(fit)}",
         f"{count}. Verdicts go by how much a fault matters, not by its p-value.",

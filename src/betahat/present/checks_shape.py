@@ -46,7 +46,12 @@ def calibration(about: About, found: Calibration, verdict: str) -> Words:
         f"{shown[1]}."
     )
     if about.fit.spec.kind == "lpm":
-        return finding, f"Use bh.logit({pasteable(about.fit.spec.formula)}, data)."
+        formula = about.fit.spec.formula
+        if len(formula.absorbed) < 2:
+            return (
+                finding,
+                f"Use bh.{'c' * len(formula.absorbed)}logit({pasteable(formula)}, data).",
+            )
     return finding, shape_remedy(about) or 'See where the gap lies: m.plot("residuals").'
 
 
@@ -78,7 +83,8 @@ def collinearity(about: About, found: Collinearity, verdict: str) -> Words:
         )
     if found.aliased:
         names = listed(about.name(term.label) for term in found.aliased)
-        finding = f"The other terms fix {names} exactly, which leaves no estimate. {finding}"
+        others = "The other terms" + " and absorbed effects" * bool(about.fit.spec.formula.absorbed)
+        finding = f"{others} fix {names} exactly, which leaves no estimate. {finding}"
     if verdict != PROBLEM:
         return finding, None
     remedy = f"Fit {pasteable(found.formula)}" if found.formula else "Choose terms by m.select()"

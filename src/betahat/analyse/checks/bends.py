@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betahat.analyse.checks.pilot import Pilot, skewness
+from betahat.analyse.checks.pilot import Pilot, has_small_groups, skewness, steady_index
 from betahat.analyse.influence import Residuals
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
@@ -32,6 +32,8 @@ class Bend(NamedTuple):
     width: int
     rivals: int = 1
     """How many of its kind were looked at, which its p-value must allow for."""
+    is_evidence: bool = True
+    """Not so for RESET among dummies for small groups, which is reported but misleads."""
 
 
 @dataclass(frozen=True)
@@ -96,20 +98,22 @@ def suspects(pilot: Pilot) -> list[Bend]:
 
 
 def _of_fitted(pilot: Pilot) -> list[Bend]:
-    design = pilot.fit.design
-
-    def index(batch: Batch, found: Residuals) -> Floats:
-        return found.index - design.offset(batch) if design.formula.offsets else found.index
-
-    values = index(pilot.batch, pilot.found)
-    values = values[pilot.fit.separated(pilot.found.block) == 0]
+    fit, design = pilot.fit, pilot.fit.design
+    values = (pilot.index - design.offset(pilot.batch))[fit.separated(pilot.found.block) == 0]
     ruler = Ruler.of(values if len(values) else np.zeros(1))
+    has_dummies = has_small_groups(fit) and not design.formula.absorbed
+    whole = Ruler.of(pilot.found.index) if has_dummies else ruler
     # Centring leaves the test as it is only if the model can take up a constant.
-    centre = ruler.centre if _spans_constant(design) else 0.0
-    return [
-        Bend((), lambda *seen: _powers((index(*seen) - centre) / ruler.spread), 2),
-        Bend((), lambda *seen: _powers(ruler(index(*seen))), 2),
-    ]
+    centre = whole.centre if _spans_constant(design) else 0.0
+
+    def reset(batch: Batch, found: Residuals) -> list[Floats]:
+        index = found.index if has_dummies else steady_index(fit, batch, found)
+        return _powers((index - (design.offset(batch) + centre)) / whole.spread)
+
+    def pulled_in(batch: Batch, found: Residuals) -> list[Floats]:
+        return _powers(ruler(steady_index(fit, batch, found) - design.offset(batch)))
+
+    return [Bend((), reset, 2, is_evidence=not has_dummies), Bend((), pulled_in, 2)]
 
 
 def _read_number(design: Design, node: Expression, ruler: Ruler, batch: Batch) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from betahat.analyse.checks.curvature import Misfit
-from betahat.analyse.checks.pilot import Pilot, bin_of, cuts
+from betahat.analyse.checks.pilot import Pilot, bin_of, cuts, steady_index
 from betahat.analyse.checks.result import Probe, Result, Seen, skipped, verdict
 from betahat.analyse.inference import critical_value
 from betahat.arrays import Floats
@@ -40,12 +40,12 @@ class Binned(NamedTuple):
 
 def coverage(pilot: Pilot) -> Probe:
     """A row is inside the interval from the other rows just when its studentised residual is."""
-    edges = cuts(pilot.found.index, _FIFTHS)
-    limit = critical_value(pilot.fit.df_resid - 1, LEVEL)
+    fit, edges = pilot.fit, cuts(pilot.index, _FIFTHS)
+    limit = critical_value(fit.df_resid - 1, LEVEL)
 
     def measure(seen: Seen) -> Floats:
         missed = np.abs(seen.influence.studentized) > limit
-        cells = 2 * bin_of(seen.found.index, edges) + missed
+        cells = 2 * bin_of(steady_index(fit, seen.batch, seen.found), edges) + missed
         return np.bincount(cells, seen.copies, 2 * _FIFTHS).reshape(_FIFTHS, 2)
 
     return Probe(
@@ -68,7 +68,7 @@ def _judge_coverage(cells: Floats) -> Result:
 def calibration(pilot: Pilot) -> Probe:
     fit = pilot.fit
     bins = _TENTHS * min(max(round(math.sqrt(fit.counts.size) / _TENTHS), 1), 4)
-    edges = cuts(pilot.found.index, bins)
+    edges = cuts(pilot.index, bins)
 
     def measure(seen: Seen) -> Floats:
         fitted, residual = seen.found.fitted, seen.found.residual
@@ -77,7 +77,9 @@ def calibration(pilot: Pilot) -> Probe:
         squares = product(residual * residual, precision)
         series = np.array([np.ones(len(fitted)), fitted, residual, variance, squares])
         return sum_by(
-            bin_of(seen.found.index, edges), product(series, product(precision, seen.copies)), bins
+            bin_of(steady_index(fit, seen.batch, seen.found), edges),
+            product(series, product(precision, seen.copies)),
+            bins,
         )
 
     def conclude(sums: Floats, dispersion: float) -> list[Result]:

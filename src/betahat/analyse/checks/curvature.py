@@ -122,7 +122,7 @@ def _weigh(added: Added, gains: list[Gain], dispersion: float) -> list[_Evidence
     fit, plain = added.fit, []
     for gain in sorted(gains, key=lambda gain: 2 * gain.df * dispersion - gain.size):
         chance = _test(fit, gain, dispersion)[1]
-        if chance is not None and chance * gain.bend.rivals < DETECTED:
+        if gain.bend.is_evidence and chance is not None and chance * gain.bend.rivals < DETECTED:
             plain.append((gain, chance))
     robust = added.robust_chances([gain for gain, _ in plain]) if plain else []
     return [

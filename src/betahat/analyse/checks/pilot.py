@@ -25,6 +25,7 @@ from betahat.formula.terms import Formula
 PILOT_ROWS = 16_000
 _PILOT_CELLS = 4_000_000
 _COMMON_LEVEL = 20
+_SMALL_GROUP = 30
 _MANY_LABELS = 5_000
 
 
@@ -52,6 +53,10 @@ class Pilot:
     @cached_property
     def found(self) -> Residuals:
         return residuals(self.fit, self.batch)
+
+    @cached_property
+    def index(self) -> Floats:
+        return steady_index(self.fit, self.batch, self.found)
 
     @property
     def freedom(self) -> float:
@@ -124,6 +129,20 @@ class Pilot:
             return Regression(replace(spec, formula=pasted)).fit(rows)
         except BetahatError:
             return None
+
+
+def has_small_groups(fit: Fit) -> bool:
+    """Whether a row's fitted value holds much of its own outcome, through its group's mean."""
+    dummies = fit.design.width - len(fit.design.dense_at)
+    return bool(fit.design.formula.absorbed) or dummies > fit.counts.size / _SMALL_GROUP
+
+
+def steady_index(fit: Fit, batch: Batch, found: Residuals) -> Floats:
+    """The index to set residuals against: with small groups, only the part from the slopes."""
+    if not has_small_groups(fit):
+        return found.index
+    block = fit.design.block(batch) if fit.design.formula.absorbed else found.block
+    return fit.solution.beta[block.dense_at] @ block.dense + fit.design.offset(batch)
 
 
 def few_of(batch: Batch, rows: Ints) -> Batch:

@@ -131,7 +131,7 @@ def _unevenness(pilot: Pilot, residual: Floats) -> Unevenness:
     groupings: dict[Expression | None, Ints] = {
         node: design.codes(node, pilot.batch) for node in pilot.factors
     }
-    series = {node: pilot.values(node) for node in pilot.numerics} | {None: pilot.found.index}
+    series = {node: pilot.values(node) for node in pilot.numerics} | {None: pilot.index}
     groupings |= {node: _fifths(values) for node, values in series.items()}
     counted = np.array([np.ones(len(size)), size, size * size])
     found = [_levene(node, codes, counted, pilot.freedom) for node, codes in groupings.items()]
