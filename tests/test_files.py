@@ -144,11 +144,19 @@ def test_what_was_assumed_is_in_the_models_notes(saved):
         ("g,x\n#1,1\n* b,2\n", [("#1", 1), ("* b", 2)]),
         ("g,x\nNote: a,1\nb,2\nNote: c,3\n", [("Note: a", 1), ("b", 2), ("Note: c", 3)]),
         ("g,x\na,8O\nb,2\nc,3\nd,4\n", [("a", "8O"), ("b", "2"), ("c", "3"), ("d", "4")]),
+        ("g,x\nTotal,3\n", [("Total", 3)]),
+        ("# of rooms,Price:\n3,100\n", [(3, 100)]),
+        ("g,10,20\na,5,1\n", [("a", 5, 1)]),
         ("g,x\n", []),
     ],
 )
 def test_data_is_never_taken_for_headings_or_notes(saved, content, expected):
     assert bh.read(saved(content)).rows() == expected
+
+
+def test_a_total_without_a_label_warns(saved):
+    with pytest.warns(bh.BetahatWarning, match="sum of the others"):
+        bh.ols("y ~ x", saved("x,y\n1,2\n2,1\n3,5\n4,4\n5,9\n15,21\n"))
 
 
 def test_unnamed_columns(saved):

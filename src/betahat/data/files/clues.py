@@ -82,7 +82,7 @@ def clues_in(text: pl.Series, options: Options, file_name: str) -> Clues:
             else []
         )
         _number_clues(clues, values)
-        likely = fits or likely
+        likely = [*fits] or likely
     for spelling in likely:
         parsed = spelling.parse(values)
         clues.fitting[spelling] = len(values) - parsed.null_count()

@@ -114,10 +114,12 @@ class Delimited(Source):
             n: self._types[n] for n, want in wants.items() if want in ("any", "number")
         }
         frame, skipped = None, 0
-        if not self._needs_care(content, block.is_last):
-            frame = self._by_polars(content, types)
+        quote = '"' if b'"' in content else None  # Without any, Polars has a quicker way.
+        is_padded = self.separator == " " or (quote and self._pads_quotes(content))
+        if not is_padded and not (block.is_last and self._may_have_footer(content)):
+            frame = self._by_polars(content, types, quote)
             if frame is None and types != texts:
-                frame = self._by_polars(content, texts)
+                frame = self._by_polars(content, texts, quote)
         if frame is None or not self._is_regular(content, frame):
             rows, skipped = self._by_rows(content, block)
             cells = {name: [row[self._places[name]] or None for row in rows] for name in wants}
@@ -126,18 +128,14 @@ class Delimited(Source):
             return frame, skipped
         return pl.DataFrame([self._typed(frame[n], dtype) for n, dtype in types.items()]), skipped
 
-    def _needs_care(self, content: bytes, is_last: bool) -> bool:
-        if self.separator == " " or (b'"' in content and self._pads_quotes(content)):
-            return True
-        if not is_last:
-            return False
-        last_line = content[content.rfind(b"\n", 0, -1) + 1 :]
-        return not self._layout.end(first_rows(last_line, self.separator, 1)[0], self._options)
+    def _may_have_footer(self, content: bytes) -> bool:
+        last = first_rows(content[content.rfind(b"\n", 0, -1) + 1 :], self.separator, 1)[0]
+        return not last or self._layout.may_be_footer(last[0], self._options)
 
     def _pads_quotes(self, content: bytes) -> bool:
         return f'{self.separator} "'.encode() in content
 
-    def _by_polars(self, content: bytes, types: Types) -> pl.DataFrame | None:
+    def _by_polars(self, content: bytes, types: Types, quote: str | None) -> pl.DataFrame | None:
         commas = {name for name in self.with_decimal_commas if types.get(name) == pl.Float64}
         # Told of decimal commas, Polars would still read 1.234 as a decimal, not as thousands.
         hides_points = bool(commas) and b"." in content
@@ -166,7 +164,7 @@ class Delimited(Source):
                 skip_lines=int(content.startswith(b"x")),
                 has_header=False,
                 separator=self.separator,
-                quote_char='"' if b'"' in content else None,
+                quote_char=quote,
                 decimal_comma=bool(commas),
                 schema=schema,
                 columns=sorted(names) if len(names) < self._width else None,

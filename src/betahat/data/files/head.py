@@ -30,8 +30,13 @@ class Head:
         if given and not (given <= len(self.rows) and any(self.rows[given - 1])):
             raise DataError(f"Row {given} of {file_name} is empty, so it cannot be header_row=.")
         header, names = (given - 1, self.rows[given - 1]) if given else self._header()
-        if not given and self._is_data(names):
-            header, names = self._commented_header(header, file_name)
+        if not given and self._is_data(names) and not self._only_rises(names):
+            raise DataError(
+                f"{file_name} seems to have no header: row {header + 1} holds values, not names. "
+                f"Add a row of names; or, if these are the names, give header_row={header + 1}."
+            )
+        if re.fullmatch(r"# \S+", names[0]):  # NumPy writes the names as a comment.
+            names = [names[0][2:], *names[1:]]
         body = header + 1
         while body < len(self.rows) and self._is_heading(body):
             body += 1
@@ -61,12 +66,13 @@ class Head:
         least = usual // 2 + 1 if self._typed else max(usual - 1, min(usual, 2))
         place, names = None, []
         for at, row in enumerate(self.rows):
-            if not any(row) or _is_numbering(row) or (place is None and _is_preamble(row)):
+            if not any(row) or _is_numbering(row):
                 continue
             values, words = self._values_and_words(row)
             if place is None:
                 # A narrow row of names over values is a header too: the others have no names.
-                if filled_cells(row) >= least or (words and self._tops_data(at)):
+                spans = filled_cells(row) >= least and not _is_preamble(row)
+                if spans or (words and self._tops_data(at)):
                     place, names = at, row
             elif values > len(words) and not _is_preamble(row):
                 break
@@ -78,32 +84,25 @@ class Head:
             place = next(at for at, row in enumerate(self.rows) if any(row))
         return place, names or self.rows[place]
 
-    def _commented_header(self, first_data: int, file_name: str) -> tuple[int, Row]:
-        """NumPy and others write the names as a comment."""
-        above = self.rows[first_data - 1] if first_data else []
-        if len(above) != len(self.rows[first_data]) or not above[0].startswith("#"):
-            raise DataError(
-                f"{file_name} seems to have no header: row {first_data + 1} holds values, not "
-                "names. Add a row of names; or, if these are the names, give "
-                f"header_row={first_data + 1}."
-            )
-        return first_data - 1, [above[0].lstrip("# "), *above[1:]]
-
     def _tops_data(self, place: int) -> bool:
         return self._is_data(next(filter(any, self.rows[place + 1 :]), []))
 
     def _is_data(self, row: Row) -> bool:
-        """Values where values belong; but years, or numbers that only rise, may be names."""
+        """Whether the row has values where values belong, other than years, which may be names."""
         values, words = self._values_and_words(row)
-        cells = [row[at] for at in sorted(self._typed) if at < len(row) and row[at]]
-        if not values or words or all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells):
-            return False
+        are_years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in self._typed_cells(row))
+        return values > 0 and not words and not are_years
+
+    def _only_rises(self, row: Row) -> bool:
+        """Columns may be named 1, 2, 3, or for doses or wavelengths."""
+        cells = self._typed_cells(row)
         plain = [float(cell) for cell in cells if re.fullmatch(r"[0-9]+\.?[0-9]*", cell)]
-        is_count = plain == list(range(len(cells)))
-        return not (
-            is_count
-            or (len(cells) > 4 and plain == sorted(set(plain)) and len(plain) == len(cells))
-        )
+        return len(set(plain)) == len(cells) > (
+            1 if "".join(cells).isdigit() else 4
+        ) and plain == sorted(plain)
+
+    def _typed_cells(self, row: Row) -> list[str]:
+        return [row[at] for at in sorted(self._typed) if at < len(row) and row[at]]
 
     def _is_whole(self, place: int) -> bool:
         """Whether the row names each column, and goes straight on to the next."""

@@ -87,9 +87,13 @@ class Layout:
         end = next(opens, len(rows))
         while end and not filled_cells(rows[end - 1]):
             end -= 1
-        if end and _is_total(rows[end - 1], rows[: end - 1], options):
+        if end > 2 and _is_total(rows[end - 1], rows[: end - 1], options):
             return self.end(rows[: end - 1], options)
         return end
+
+    def may_be_footer(self, row: Row, options: Options) -> bool:
+        """A quick look at a table's very last row."""
+        return self._is_sparse(row, options) or _is_total(row, [], options)
 
     def _is_sparse(self, row: Row, options: Options) -> bool:
         first = next(filter(None, row), "")

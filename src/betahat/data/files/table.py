@@ -1,5 +1,6 @@
 """Files as one table. A column is parsed when first used, and then kept."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -56,9 +57,18 @@ class FileTable(Table):
         notes = {note.code: note for each in self._sources[::-1] for note in each.notes.values()}
         return [
             *notes.values(),
+            *self._unlabelled_total(names),
             *filter(None, map(self._sources[0].note_on, names)),
             *(replace(note, text=note.text.format(listed(each))) for note, each in about.items()),
         ]
+
+    def _unlabelled_total(self, names: Sequence[str]) -> list[Note]:
+        summed = [name for name in names if _ends_in_sum(self._items.get(name, []))]
+        text = (
+            f"In {listed(summed)}, the last row is the sum of the others, yet it is used as data. "
+            "If it is a total, delete it or write Total in its first cell."
+        )
+        return [Note("total_row", text, warns=True)] * (len(summed) > 1)
 
     def doubts(self, names: Collection[str]) -> list[str]:
         """Why any of these columns cannot be used."""
@@ -165,6 +175,14 @@ class FileTable(Table):
             for place, item in enumerate(items):
                 self._shelf.discard([item])
                 items[place] = self._shelf.put(reading.apply(self._shelf.get(item)))
+
+
+def _ends_in_sum(items: Sequence[Item]) -> bool:
+    """Totals come from spreadsheets, whose columns are small enough to be in one piece."""
+    column = items[0] if len(items) == 1 else None
+    if not isinstance(column, pl.Series) or not column.dtype.is_numeric() or len(column) < 6:
+        return False
+    return bool(column[-1]) and math.isclose(2 * column[-1], column.sum(), rel_tol=1e-9)
 
 
 def _whole(items: Mapping[str, list[Item]], name: str) -> pl.Series:

@@ -107,7 +107,7 @@ class Workbook(Source):
             return False
         rows = [[name.strip(PADDING) for name in names], *_rows(cells.head(HEAD_ROWS))]
         layout = Head(rows, self._options).layout(self.file.name)
-        if layout.body > 1 or not layout.end(_rows(cells.tail(1)), self._options):
+        if layout.body > 1 or layout.may_be_footer(_rows(cells.tail(1))[0], self._options):
             return False
         self._places = layout.columns(rows, self)
         return True
