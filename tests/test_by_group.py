@@ -1,5 +1,6 @@
 """Fits by group against separate fits."""
 
+import json
 import warnings
 from datetime import date
 
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
-from support import column, near, simulated
+from support import cli, column, example_file, near, simulated
 
 import betahat as bh
 from betahat.estimate.by_group import apart
@@ -116,6 +117,14 @@ def test_several_columns_dates_and_missing_groups():
 def test_many_groups_print_their_spread():
     fits = bh.by_group(bh.ols, "y ~ x + z", simulated(2000), by="firm")
     assert "40 groups of firm" in repr(fits) and "median" in repr(fits)
+
+
+def test_command_line():
+    done = cli("fit", example_file("wagepan"), "lwage ~ union", "--by", "year", "--json")
+    expected = bh.ols("lwage ~ union", bh.example("wagepan").filter(year=1980))
+    found = json.loads(done.out)
+    assert [row["estimate"] for row in found["coefficients"][:2]] == near(column(expected))
+    assert [row["year"] for row in found["stats"]] == list(range(1980, 1988))
 
 
 def test_refusals():

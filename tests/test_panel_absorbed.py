@@ -256,6 +256,8 @@ def test_disconnected_effects_have_a_base_in_each_set():
     plants = model.fixed_effects().filter(effect="plant", estimate=0)
     assert plants.select("level", "set").rows() == [("0", 1), ("10", 2)]
     assert "disconnected" in codes(model)
+    notes = model.predict({"x": [0, 0], "firm": [0, 777], "plant": [10, 0]})["note"]
+    assert "no rows link" in notes[0] and "firm has an unseen level" in notes[1]
 
 
 @pytest.mark.parametrize("formula", ["log(pos) ~ x | firm:g + many + year", "y ~ 1 | firm"])

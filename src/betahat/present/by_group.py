@@ -25,7 +25,7 @@ def groups_summary(
     )
     facts = [
         f"One fit for each of {counted(len(keys), 'group')} of {listed(keys.columns)}",
-        f"{counted(tables.fits['n'].sum(), 'observation')} used; {errors}",
+        f"{counted(float(tables.fits['n'].sum()), 'observation')} used; {errors}",
     ]
     if len(tables.terms) <= _MOST_ROWS:
         shown = [Grid.of(coefficient_table(tables, keys, level).drop("note"))]

@@ -8,7 +8,7 @@ import scipy
 
 from betahat.arrays import Floats, Ints
 
-_WAITING_ROWS = 2**21
+_WAITING_ROWS = 2**20
 _REPEATS = 0.2
 
 
@@ -22,14 +22,15 @@ class Crosstab:
 
     @classmethod
     def of(cls, left: Ints, right: Ints, weight: Floats, shape: tuple[int, int]) -> "Crosstab":
-        return cls(shape, ((left.astype(np.int32), right.astype(np.int32), weight),))
+        return cls(shape, ((left, right, weight),))
 
     def __add__(self, other: "Crosstab") -> "Crosstab":
         tables = [each.table for each in (self, other) if each.table is not None]
         table = sum(tables[1:], tables[0]) if tables else None
         both = Crosstab(self.shape, self.waiting + other.waiting, table)
         rows = sum(len(weight) for *_, weight in both.waiting)
-        return both if rows < _WAITING_ROWS else Crosstab(self.shape, (), both._summed())
+        enough = min(_WAITING_ROWS, 2 * self.shape[0] * self.shape[1] + _WAITING_ROWS // 16)
+        return both if rows < enough else Crosstab(self.shape, (), both._summed())
 
     def _summed(self) -> Any:
         table = self.matrix()
@@ -42,7 +43,7 @@ class Crosstab:
             return self.table
         left, right, weight = map(np.concatenate, zip(*self.waiting, strict=True))
         (height, width), rows = self.shape, np.arange(len(weight) + 1, dtype=np.int32)
-        if 4 * height * width <= len(weight):
+        if 2 * height * width <= len(weight):
             cells = np.bincount(left * width + right, weight, height * width)
             more = scipy.sparse.csr_array(cells.reshape(self.shape))
         else:

@@ -60,7 +60,7 @@ class SeparationFound(Exception):
 
 
 class _Point(NamedTuple):
-    index: Index
+    at: Index
     loglik: float
 
 
@@ -139,7 +139,7 @@ class _Likelihood:
         if (count := len(self.groupings.each)) == 1:
             return point
         for effect in [*range(1, count), 0] * 2:
-            point, _ = self.balanced(point.index, zero, effect)
+            point, _ = self.balanced(point.at, zero, effect)
         return self.climb(point, _SETTLED_IF_NULL)[0]
 
     def newton(self, index: Index, start: Floats | None) -> tuple[Index, Triangle, Projection]:
@@ -161,7 +161,7 @@ class _Likelihood:
     def climb(self, point: _Point, settled: float) -> tuple[_Point, Triangle, Projection]:
         start, rank, was_separating = None, None, False
         for _ in range(MAX_ITERATIONS):
-            move, triangle, found = self.newton(point.index, start)
+            move, triangle, found = self.newton(point.at, start)
             point, moved = self._better(point, move)
             rank = triangle.span.rank if rank is None else rank
             if moved.size < settled and triangle.span.rank == rank:
@@ -176,12 +176,12 @@ class _Likelihood:
         """The first of ever shorter moves that is no worse, and the range of the whole move."""
         # Near the top, rounding hides the rise.
         floor = point.loglik - 1e-11 * (abs(point.loglik) + self.totals[0][0].sum())
-        better, moved = self.balanced(point.index, move)
+        better, moved = self.balanced(point.at, move)
         for _ in range(_MAX_HALVINGS):
             if better.loglik >= floor:
                 return better, moved
             move = move.moved(move, -0.5)
-            better, _ = self.balanced(point.index, move)
+            better, _ = self.balanced(point.at, move)
         raise not_converged()
 
 
@@ -189,7 +189,7 @@ def absorbed_poisson(design: Design, sample: Sample) -> tuple[Triangle, Solution
     groupings = Groupings.of(design.formula.absorbed, sample)
     likelihood = _Likelihood(design, sample, groupings)
     null = likelihood.null()
-    start = null._replace(index=null.index._replace(design=design, beta=np.zeros(design.width)))
+    start = null._replace(at=null.at._replace(design=design, beta=np.zeros(design.width)))
     settled = _SETTLED_IF_LARGE if sample.counts.used >= _LARGE else _SETTLED
     best, triangle, found = likelihood.climb(start, settled)
 
@@ -198,8 +198,8 @@ def absorbed_poisson(design: Design, sample: Sample) -> tuple[Triangle, Solution
     deviance, null_deviance, total_deviance = (
         float(-2 * (loglik - constant)) for loglik in (best.loglik, null.loglik, pooled)
     )
-    beta, means, span = best.index.beta, found.effects[:, :-1], triangle.span
-    centres = best.index.effects + means @ beta
+    beta, means, span = best.at.beta, found.effects[:, :-1], triangle.span
+    centres = best.at.effects + means @ beta
     absorption = Absorption.of(groupings, found.equations, means, centres, total_deviance)
     parameters = span.rank + absorption.parameters
     return (

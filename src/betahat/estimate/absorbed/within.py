@@ -79,7 +79,7 @@ def _sums(rows: Rows, groupings: Groupings, columns: Columns, crossed: bool) -> 
         pieces, weight = columns(batch)
         values = np.vstack([*pieces, ones := np.ones(len(batch))])
         weighted, weight = product(values, weight), product(ones, weight)
-        codes = groupings.codes(batch) if pairs else []
+        codes = [each.astype(np.int32) for each in groupings.codes(batch)] if pairs else []
         return _Sums(
             np.dot(weighted[:-1], values[:-1].T),
             tuple(grouping.sums(batch, weighted) for grouping in groupings.each),
