@@ -31,9 +31,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BetahatError", "BetahatWarning", "Checks", "DataError", "Evaluation", "Explanation",
-    "FitError", "FormulaError", "GroupFits", "Model", "Note", "Selection", "by_group", "clogit", "compare",
-    "correlations", "describe", "evaluate", "example", "knn", "learner", "load", "logit", "lpm",
-    "ols", "poisson", "probit", "read", "scan", "table",
+    "FitError", "FormulaError", "GroupFits", "Model", "Note", "Selection", "by_group", "clogit",
+    "compare", "correlations", "describe", "evaluate", "example", "knn", "learner", "load",
+    "logit", "lpm", "ols", "poisson", "probit", "read", "scan", "table",
 ]  # fmt: skip
 
 # Each name loads its module on first use, so a program pays only for what it calls.
@@ -70,6 +70,9 @@ def _imported(module: str) -> Any:
     try:
         return import_module(module)
     finally:
+        if not gc.get_freeze_count():  # This pair files the new objects as old, unexamined.
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()
 
