@@ -1,6 +1,7 @@
 """Fits by group against separate fits."""
 
 import json
+import re
 import warnings
 from datetime import date
 
@@ -117,6 +118,9 @@ def test_several_columns_dates_and_missing_groups():
 def test_many_groups_print_their_spread():
     fits = bh.by_group(bh.ols, "y ~ x + z", simulated(2000), by="firm")
     assert "40 groups of firm" in repr(fits) and "median" in repr(fits)
+    with pytest.warns(bh.BetahatWarning, match="came with a warning"):
+        fits = bh.by_group(bh.ols, "lwage ~ union", bh.example("wagepan"), by="nr")
+    assert re.search(r"union +246 ", repr(fits))  # Only those who join or leave have an estimate.
 
 
 def test_command_line():

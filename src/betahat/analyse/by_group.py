@@ -176,7 +176,7 @@ def group_keys(split: Split) -> pl.DataFrame:
 
 def spread_of_estimates(tables: GroupTables) -> pl.DataFrame:
     """For each term: in how many groups it has an estimate, and how the estimates range."""
-    estimate = pl.col("estimate")
+    estimate = pl.col("estimate").fill_nan(None)
     shares = {
         "lowest": 0,
         "lower quartile": 0.25,

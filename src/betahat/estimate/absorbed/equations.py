@@ -4,9 +4,10 @@ The largest effect has a diagonal block, so it is eliminated exactly. What remai
 complement S = B − C' D⁻¹ C on the other levels, which is singular but consistent.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -58,13 +59,13 @@ class Equations:
         explained = np.dot(top.T, means)
         if not self.pairs:
             return means, explained
-        goal = bottom - self._across.T @ means
+        goal = bottom - sum(self._by_runs(lambda table, run: table.T @ means[run]))
         found = np.zeros_like(goal) if start is None else start[len(top) :].copy()
         residual = self._iterate(goal, found, limits**2)
         # With the residual in it, the error of this product is the square of that in `found`.
         more = np.dot(found.T, goal + residual)
-        means -= self._across @ found / self._first
-        return np.concatenate([means, found]), explained + (more + more.T) / 2
+        rest = self._by_runs(lambda table, run: means[run] - table @ found / self._first[run])
+        return np.concatenate([*rest, found]), explained + (more + more.T) / 2
 
     def times(self, effects: Floats) -> Floats:
         """The sums by level of columns that are made of these effects."""
@@ -104,22 +105,25 @@ class Equations:
         return residual
 
     @cached_property
-    def _slices(self) -> list[tuple[Any, Floats]]:
-        """Runs of the largest effect's levels, for threads to share."""
+    def _runs(self) -> list[tuple[Any, slice]]:
+        """Runs of the largest effect's levels with their rows of C, for threads to share."""
         table = self._across
         if table.nnz < _SHARED_CELLS:
-            return [(table, self._first)]
+            return [(table, slice(None))]
         cuts = np.searchsorted(table.indptr, np.linspace(0, table.nnz, 5)[1:-1])
-        runs = pairwise([0, *cuts, table.shape[0]])
-        return [(table[low:high], self._first[low:high]) for low, high in runs]
+        runs = [slice(*ends) for ends in pairwise([0, *cuts, table.shape[0]])]
+        return list(zip(in_order(partial(getitem, table, run) for run in runs), runs, strict=True))
+
+    def _by_runs(self, work: Callable[[Any, slice], Floats]) -> Iterator[Floats]:
+        return in_order(partial(work, *run) for run in self._runs)
 
     def _implicit(self, effects: Floats) -> Floats:
-        def through(table: Any, weight: Floats) -> Floats:
+        def through(table: Any, run: slice) -> Floats:
             means = table @ effects
-            means /= weight
+            means /= self._first[run]
             return table.T @ means
 
-        return self._among @ effects - sum(in_order(partial(through, *s) for s in self._slices))
+        return self._among @ effects - sum(self._by_runs(through))
 
     @cached_property
     def _product_work(self) -> float:

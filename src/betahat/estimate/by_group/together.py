@@ -92,7 +92,12 @@ def fit_together(spec: Spec, design: Design, sample: Sample, grouping: Grouping)
             solved &= (robust.diagonal() >= 1e-6 * covariance.diagonal()).all(axis=1)
             covariance, wald = robust, _wald(beta[first:], robust[first:, first:], kept[first:])
         estimate, error = _uncentred(beta, covariance, origins if first else None)
-    solved &= (df > 0) & np.isfinite(wald) & np.isfinite(error).all(axis=0)
+    solved &= (
+        (df > 0)
+        & (size >= present.sum(axis=0))
+        & np.isfinite(wald)
+        & np.isfinite(error).all(axis=0)
+    )
     estimate[~kept] = error[~kept] = np.nan
     return Together(solved, present, estimate, error, used, size, log_precision, rss, tss, wald)
 
