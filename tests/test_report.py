@@ -13,7 +13,7 @@ from support import cli, example_file, simulated
 import betahat as bh
 from betahat.analyse.questions import variants
 from betahat.api import report
-from betahat.present.report import shape, study
+from betahat.present.report import study, synergy
 
 QUESTIONS = ["relationship", "strength", "variables", "size", "prediction", "linearity", "synergy"]
 DATA = simulated()
@@ -142,6 +142,7 @@ def test_the_missing_product_shows_as_a_curve_and_as_synergy(page):
     text = prose(page, "synergy")
     before, after = outside("tv + radio + paper").rsquared, outside("tv * radio + paper").rsquared
     assert "3 interactions were screened" in text
+    assert "Once it is in, the data cannot tell for tv × paper" in text
     assert f"Adding tv × radio lifts R² from {before:.1%} to {after:.1%}" in text
 
 
@@ -242,7 +243,7 @@ class TestWording:
         assert "odds higher by" in prose(page, "size")
 
     def test_a_fault_in_one_section_leaves_the_rest(self, written, monkeypatch):
-        monkeypatch.setattr(shape, "screen", lambda *_: 1 / 0)
+        monkeypatch.setattr(synergy, "screen", lambda *_: 1 / 0)
         with pytest.warns(bh.BetahatWarning, match="ZeroDivisionError"):
             page = written(bh.ols("y ~ x + z", DATA))
         assert page.count("This could not be computed") == 2  # in its place, and in the list

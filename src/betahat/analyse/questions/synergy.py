@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from betahat.analyse.checks.formulas import squared
 from betahat.analyse.inference import Test
@@ -39,8 +39,8 @@ class Interaction(NamedTuple):
     """The share explained without it and with it."""
     rivals: int = 1
     """How many were tested at once."""
-    mimics_curve: bool = False
-    """Whether it is clear only until each variable may curve, as with correlated ones."""
+    mimics: Literal["a curve", "the best"] | None = None
+    """What it stands in for, if it is clear only until that is in the model."""
 
     @property
     def gain(self) -> float:
@@ -53,7 +53,7 @@ class Interaction(NamedTuple):
 
     @property
     def is_clear(self) -> bool:
-        return not self.mimics_curve and self.p_value is not None and self.p_value < SIGNIFICANCE
+        return not self.mimics and self.p_value is not None and self.p_value < SIGNIFICANCE
 
     @property
     def is_material(self) -> bool:
@@ -85,13 +85,19 @@ def synergy(fit: Fit, working: Fit, ranked: Sequence[str]) -> Synergy:
     trials = (_added(working, *pair) for pair in combinations(leading, 2) if pair not in present)
     screened = list(filter(None, trials))
     screened = [_beside_curves(each._replace(rivals=len(screened))) for each in screened]
+    screened.sort(key=_order)
+    screened[1:] = (_beside_best(each, screened[0]) for each in screened[1:])
     strongest = sorted(present, key=lambda pair: -(interaction_test(fit, *pair).statistic or 0))
     included = filter(None, (_included(fit, working, *pair) for pair in strongest[:_MOST_INCLUDED]))
     return Synergy(
         sorted(included, key=lambda each: -each.gain),
-        sorted(screened, key=lambda each: (not each.is_clear, -each.gain)),
+        sorted(screened, key=_order),
         len(place) * (len(place) - 1) // 2 - len(present),
     )
+
+
+def _order(found: Interaction) -> tuple[bool, float]:
+    return not found.is_clear, -found.gain
 
 
 def _included(fit: Fit, working: Fit, one: str, other: str) -> Interaction | None:
@@ -137,4 +143,12 @@ def _beside_curves(found: Interaction) -> Interaction:
         return found
     again = found._replace(test=interaction_test(curved, found.one, found.other))
     has_halved = (again.test.statistic or 0) < (found.test.statistic or 0) / 2
-    return found._replace(mimics_curve=has_halved and not again.is_clear)
+    return found._replace(mimics="a curve") if has_halved and not again.is_clear else found
+
+
+def _beside_best(found: Interaction, best: Interaction) -> Interaction:
+    terms = [*best.fit.spec.formula.terms, found.fit.spec.formula.terms[-1]]
+    if not found.is_clear or (both := variant(found.fit, terms)) is None:
+        return found
+    again = found._replace(test=interaction_test(both, found.one, found.other))
+    return found if again.is_clear else found._replace(mimics="the best")

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from betahat.analyse.checks.result import MINOR, NOT_CHECKED, PROBLEM
+from betahat.analyse.checks.result import MINOR, NOT_CHECKED, NOT_DETECTED, PROBLEM
 from betahat.analyse.coefficients import coefficients as coefficient_table
 from betahat.analyse.questions.overview import Spread
 from betahat.data.columns import level_text
@@ -16,13 +16,18 @@ from betahat.present.explain.rounding import alike, share
 from betahat.present.explain.vocabulary import Vocabulary
 from betahat.present.grid import Column, Grid
 from betahat.present.numbers import ABSENT
-from betahat.present.report.blocks import Answer, Item, Table
-from betahat.present.report.shape import TONES
+from betahat.present.report.blocks import Answer, Item, Table, Tone
 from betahat.present.report.study import Study
 from betahat.present.summary import coefficient_grid, errors_phrase, event_phrase, fit_lines
 
 _MOST_LEVELS_NAMED = 20
 _MOST_COEFFICIENTS = 300
+_TONES: dict[str, Tone] = {
+    PROBLEM: "warn",
+    MINOR: "plain",
+    NOT_DETECTED: "good",
+    NOT_CHECKED: "quiet",
+}
 
 
 def data(study: Study) -> Answer:
@@ -112,7 +117,7 @@ def checks(study: Study) -> Answer:
         paragraphs=[text],
         figures=list(dict.fromkeys(figure for kind in kinds for figure in study.charts(kind))),
         items=[
-            Item(TITLES[r.check], r.verdict, TONES[r.verdict], r.finding, r.remedy) for r in rows
+            Item(TITLES[r.check], r.verdict, _TONES[r.verdict], r.finding, r.remedy) for r in rows
         ],
         tone="warn" if problems else "plain",
     )

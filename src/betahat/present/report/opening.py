@@ -20,10 +20,8 @@ _MOST_HEADLINES = 2
 def lead(study: Study) -> list[str]:
     """The fit, the leading variables, prediction if there is room, and the checks."""
     variables = attempt(partial(_variables, study))
-    predicts, checks = (
-        attempt(partial(prediction.sentence, study)),
-        attempt(partial(_checks, study)),
-    )
+    predicts = attempt(partial(prediction.sentence, study))
+    checks = attempt(partial(_checks, study))
     middle = [] if isinstance(variables, Missing) else variables
     if study.words.measure != "points":
         return _said(
@@ -42,9 +40,8 @@ def _variables(study: Study) -> list[str]:
     if not found:
         return [framing.held_equal(words)]
     unclear = [each.variable for each in found if words.is_clear(each.test) is False]
-    leading = [each for each in found if each.has_estimate and each.variable not in unclear][
-        :_MOST_HEADLINES
-    ] or found[:1]
+    clear = [each for each in found if each.has_estimate and each.variable not in unclear]
+    leading = clear[:_MOST_HEADLINES] or found[:1]
     sentences = [headline(words, each) for each in leading]
     if rest := [name for name in unclear if name != leading[0].variable]:
         matter = "matters" if len(rest) == 1 else "matter"

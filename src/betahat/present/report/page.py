@@ -14,12 +14,13 @@ from betahat.analyse.selection.search import Search
 from betahat.present.explain.framing import heading, held_equal
 from betahat.present.report import (
     appendix,
+    linearity,
     opening,
     prediction,
     relation,
     reproduce,
-    shape,
     sizes,
+    synergy,
     variables,
 )
 from betahat.present.report.blocks import Answer, Missing, attempt
@@ -62,8 +63,8 @@ def page(study: Study, search: Search | None, title: str | None) -> str:
         section("variables", "Which variables matter?", variables.which),
         section("size", "How large is each association?", sizes.size),
         section("prediction", f"How well can we predict {words.outcome}?", prediction.accuracy),
-        section("linearity", "Is the relationship linear?", shape.linearity),
-        section("synergy", "Is there synergy among the variables?", shape.synergy),
+        section("linearity", "Is the relationship linear?", linearity.linearity),
+        section("synergy", "Is there synergy among the variables?", synergy.synergy),
     ]
     environment = Environment(
         loader=FileSystemLoader(_FOLDER),
@@ -72,7 +73,7 @@ def page(study: Study, search: Search | None, title: str | None) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters |= {"kind": lambda block: type(block).__name__, "unbroken": _unbroken}
     html = environment.get_template("page.html").render(
         title=title or heading(words),
         model=model_name(fit),
@@ -90,9 +91,13 @@ def page(study: Study, search: Search | None, title: str | None) -> str:
         script=reproduce.script(words, search, title),
         version=__version__,
     )
-    # A browser would break the line between a sign and a currency symbol.
-    html = re.sub(r"(?<=[−+])(?=[$£€¥]\d)", "\u2060", html)
     return _without_folder(html, fit.sample.rows.table.origin)
+
+
+def _unbroken(text: str) -> str:
+    """Keeps a line from breaking inside "p = 0.02", or between a sign and a currency symbol."""
+    text = re.sub(r"\bp ([=<]) (?=0)", "p\u00a0\\1\u00a0", text)
+    return re.sub(r"(?<=[−+])(?=[$£€¥]\d)", "\u2060", text)
 
 
 def _without_folder(html: str, origin: str | None) -> str:

@@ -26,6 +26,12 @@ from betahat.present.plots.svg import svg
 from betahat.present.report.blocks import Chart, Figure, Missing, attempt
 
 _MOST_CURVES = 6
+_INDEXES = {
+    "logit": "the log odds",
+    "clogit": "the log odds",
+    "probit": "the probit index",
+    "poisson": "the log of the mean",
+}
 _ABOUT_CALLS = re.compile(r'^plot\("\w+"\) does not suit this model: | Use "\w+".*')
 
 
@@ -87,6 +93,11 @@ class Study:
         spec = self.fit.spec
         is_within = bool(spec.formula.absorbed) and spec.kind != "clogit"
         return "within " * is_within + ("R²" if spec.is_least_squares else "pseudo R²")
+
+    @property
+    def index_scale(self) -> str | None:
+        """What the terms add up to, where that is not the outcome itself."""
+        return self.words.modelled if self.fit.smearing else _INDEXES.get(self.fit.spec.kind)
 
     @property
     def sample_note(self) -> str:
