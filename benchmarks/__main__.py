@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -57,30 +58,24 @@ def export_columns(table, folder):
     (folder / "columns").write_text("\n".join(files) + "\n")
 
 
+@lru_cache(maxsize=1)
+def prepared(table, rows):
+    """A folder with the job's table, kept while the next job wants the same one."""
+    folder = tempfile.TemporaryDirectory()
+    table(rows).lazy().sink_parquet(Data(Path(folder.name)).parquet)
+    return folder
+
+
 def measure(job, rows, options):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        table = job.table(rows)
-        table.lazy().sink_parquet(Data(folder).parquet)
-        del table
-        results = {}
-        for who, peer in {OURS: job.ours, **({} if options.alone else job.peers)}.items():
-            if isinstance(peer, R):
-                results[who] = run_r(job, peer, folder, options)
-            else:
-                python = sys.executable if who.startswith(OURS) else options.peer_python
-                results[who] = run(
-                    [
-                        python,
-                        "-m",
-                        "benchmarks.contestant",
-                        job.name,
-                        who,
-                        folder,
-                        str(options.runs),
-                    ]
-                )
-        return results
+    folder, results = Path(prepared(job.table, rows).name), {}
+    for who, peer in {OURS: job.ours, **({} if options.alone else job.peers)}.items():
+        if isinstance(peer, R):
+            results[who] = run_r(job, peer, folder, options)
+        else:
+            python = sys.executable if who.startswith(OURS) else options.peer_python
+            arguments = [job.name, who, folder, str(options.runs)]
+            results[who] = run([python, "-m", "benchmarks.contestant", *arguments])
+    return results
 
 
 def agrees(ours, theirs, tolerance):

@@ -70,6 +70,9 @@ def dask_glm(data):
     return call
 
 
+table = partial(in_chunks, columns=10)
+
+
 def streamed(name, title, ours, rivals=None, rows=ROWS, target=None, **more):
     size = f"{rows // 1_000_000}M × 10"
     return Job(
@@ -77,7 +80,7 @@ def streamed(name, title, ours, rivals=None, rows=ROWS, target=None, **more):
         title,
         size,
         rows,
-        partial(in_chunks, columns=10),
+        table,
         ours,
         rivals or {},
         target,

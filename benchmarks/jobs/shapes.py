@@ -133,7 +133,15 @@ JOBS = [
         "OLS, Newey–West errors",
         ten(t=pl.int_range(pl.len())),
         peers.ours("ols", TEN, se="HAC", time="t", lags=20),
-        {"fixest": peers.fixest(TEN, "vcov = NW(20) ~ t")},
+        {
+            # On several threads, fixest 0.14.2 differs from its own one-thread answer.
+            "fixest": R(
+                "fixest", peers.fixest(TEN, "vcov = NW(20) ~ t").timed, "setFixest_nthreads(1)"
+            ),
+            "statsmodels": peers.statsmodels(
+                "ols", TEN, cov_type="HAC", cov_kwds={"maxlags": 20, "use_correction": True}
+            ),
+        },
         tolerance=1e-4,
     ),
     shape(

@@ -1,5 +1,6 @@
 """A first look at a table: each column's summary, and the correlations."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from betahat.data.batch import Batch
 from betahat.data.columns import LABEL_KINDS
 from betahat.data.table import Table, is_unnamed
 from betahat.design.levels import Tally, level_text
-from betahat.design.quantiles import Wanted, quantiles
+from betahat.design.quantiles import LONG_BATCH, Wanted, quantiles
 from betahat.design.rows import Rows
 from betahat.design.summaries import Extent, Moments
 from betahat.errors import DataError
@@ -48,7 +49,7 @@ def describe(table: Table) -> pl.DataFrame:
             found[name] = Tally.of(coded.take(np.flatnonzero(coded.codes >= 0)))
         return len(batch), found
 
-    rows = Rows(table).reading(numeric, labelled)
+    rows = Rows(table, batch_rows=LONG_BATCH).reading(numeric, labelled)
     if (seen := rows.sweep(summarise)) is None:
         raise DataError("The data has no rows.")
     height, found = seen
@@ -130,26 +131,26 @@ def correlations(table: Table) -> pl.DataFrame:
 
 def correlation_matrix(rows: Rows, names: list[str]) -> Floats:
     rows = rows.sized_for(len(names))
-    means = rows.sweep(lambda batch: tuple(Moments.of(_finite(name, batch)[0]) for name in names))
+
+    def glimpse(batch: Batch) -> tuple[Moments, ...]:
+        """Any centre near the values keeps the sums exact enough."""
+        few = batch.take(slice(0, None, max(len(batch) // 256, 1)))
+        return tuple(Moments.of(_finite(name, few)[0]) for name in names)
+
+    means = replace(rows, batch_rows=LONG_BATCH).sweep(glimpse)
     if means is None:
         raise DataError("The data has no rows.")
     centres = [each.mean for each in means]
 
     def measure(batch: Batch) -> Floats:
-        x = np.array(
-            [batch.numbers[name] - centre for name, centre in zip(names, centres, strict=True)]
-        )
+        x = np.empty((len(names), len(batch)))
+        for row, name, centre in zip(x, names, centres, strict=True):
+            np.subtract(batch.numbers[name], centre, out=row)
+        if np.isfinite(sums := x.sum(axis=1)).all():
+            products = np.dot(x, x.T)
+            by_pair = (products, sums[:, None], products.diagonal()[:, None], len(batch))
+            return np.array(np.broadcast_arrays(*by_pair))
         present = np.isfinite(x)
-        if present.all():
-            products, ones = np.dot(x, x.T), np.ones((len(x), len(x)))
-            return np.array(
-                [
-                    products,
-                    x.sum(axis=1)[:, None] * ones,
-                    products.diagonal()[:, None] * ones,
-                    len(batch) * ones,
-                ]
-            )
         x, seen = np.where(present, x, 0), present.astype(float)
         return np.array(
             [np.dot(a, b.T) for a, b in ((x, x), (x, seen), (x * x, seen), (seen, seen))]

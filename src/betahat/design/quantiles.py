@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ Series = Callable[[Batch], tuple[Floats, Floats | None]]
 
 _BINS = 4_096
 _GATHER = 50_000
+# Each step here is quick, so short batches would leave the threads queueing for the GIL.
+LONG_BATCH = 65_536
 
 
 class Wanted(NamedTuple):
@@ -39,14 +41,16 @@ class _Window:
     inside: float
 
     def look(self, values: Floats, counts: Floats | None) -> Any:
-        inside = (values >= self.low) & (values <= self.high)
-        if not inside.all():
+        if len(values) and not self.low <= values.min() <= values.max() <= self.high:
+            inside = np.flatnonzero((values >= self.low) & (values <= self.high))
             values, counts = values[inside], None if counts is None else counts[inside]
         if not len(values):
             return None
         if self.inside <= _GATHER:
             return [(values, np.ones(len(values)) if counts is None else counts)]
-        bins = ((values - self.low) / (self.high - self.low) * (_BINS - 1)).astype(np.intp)
+        shares = values - self.low
+        shares /= self.high - self.low
+        bins = np.multiply(shares, _BINS - 1, out=shares).astype(np.intp)
         lows, highs = np.full(_BINS, np.inf), np.full(_BINS, -np.inf)
         np.minimum.at(lows, bins, values)
         np.maximum.at(highs, bins, values)
@@ -94,7 +98,7 @@ def quantiles(rows: Rows, wanted: Sequence[Wanted]) -> list[list[float]]:
             series = {i: wanted[i].series(batch) for i in {w.series for w in open_windows}}
             return {window: window.look(*series[window.series]) for window in open_windows}
 
-        seen = rows.sweep(look)
+        seen = replace(rows, batch_rows=LONG_BATCH).sweep(look)
         for (i, rank), window in windows.items():
             if window in unsettled:
                 windows[i, rank] = window.narrowed(seen[window], rank)
