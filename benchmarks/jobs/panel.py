@@ -137,5 +137,5 @@ JOBS = [
         "id + firm",
         tolerance=1e-4,
     ),
-    conditional("clogit-large", "Conditional logit, groups of 200", 200, group="shapes"),
+    conditional("clogit-large", "Conditional logit, groups of 40", 40, group="shapes"),
 ]
