@@ -13,11 +13,11 @@ pty = pytest.importorskip("pty")
 ENDLESS = """
 import sys, time
 import polars as pl
-import betahat.engine.progress, betahat.data.memory
+import betahat.progress, betahat.data.memory
 from betahat.cli.main import main
 from betahat.design import rows
 
-betahat.engine.progress.QUIET_SECONDS = 0
+betahat.progress.QUIET_SECONDS = 0
 betahat.data.memory._LARGEST_PART = 10
 measure = rows._measure_part
 rows._measure_part = lambda *given: time.sleep(0.05) or measure(*given)

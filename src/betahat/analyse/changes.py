@@ -14,10 +14,9 @@ import polars as pl
 
 from betahat.arrays import Ints
 from betahat.data.batch import Batch
-from betahat.data.columns import Coded, as_numbers
+from betahat.data.columns import Coded, as_numbers, level_text
 from betahat.design.coding import CodedTerm
 from betahat.design.design import Design, codes_key
-from betahat.design.levels import level_text
 from betahat.design.types import column_behind
 from betahat.errors import DataError, listed, suggestion
 from betahat.formula.syntax import Expression

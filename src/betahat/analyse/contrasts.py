@@ -6,8 +6,9 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from betahat.analyse.changes import Change, Variable, at_level, unchanged
+from betahat.data.columns import level_text
 from betahat.design.coding import base_level
-from betahat.design.levels import Levels, level_text
+from betahat.design.levels import Levels
 from betahat.design.types import column_behind, is_logical
 from betahat.errors import BetahatError
 from betahat.formula.syntax import Expression, Name, is_call, label

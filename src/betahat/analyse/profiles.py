@@ -10,8 +10,8 @@ import polars as pl
 from betahat.analyse.changes import Change, Variable, in_turn
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
+from betahat.data.columns import level_text
 from betahat.design.design import Design, codes_key
-from betahat.design.levels import level_text
 from betahat.design.sample import total
 from betahat.design.types import compares_text
 from betahat.errors import BetahatError

@@ -6,8 +6,8 @@ import polars as pl
 from betahat.analyse.inference import numbers
 from betahat.arrays import Floats, Ints, Mask
 from betahat.data.batch import Batch
+from betahat.data.columns import level_text
 from betahat.design.design import Design
-from betahat.design.levels import level_text
 from betahat.formula.syntax import label
 
 

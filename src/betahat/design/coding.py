@@ -9,7 +9,8 @@ from itertools import product
 import numpy as np
 
 from betahat.arrays import Floats, Ints
-from betahat.design.levels import Levels, level_text
+from betahat.data.columns import level_text
+from betahat.design.levels import Levels
 from betahat.design.types import column_behind, is_basis
 from betahat.errors import DataError, suggestion
 from betahat.formula.functions import MAX_COLUMNS

@@ -11,9 +11,8 @@ import polars as pl
 
 from betahat.arrays import Floats, Mask
 from betahat.data.batch import Batch
-from betahat.data.columns import Coded, as_labels
+from betahat.data.columns import Coded, as_labels, level_text
 from betahat.design import bases
-from betahat.design.levels import level_text
 from betahat.design.types import Kinds, compares_text, is_basis, is_logical
 from betahat.errors import FormulaError
 from betahat.formula.syntax import Call, Chain, Constant, Expression, Name, Unary

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.design.levels import Levels, level_text
+from betahat.data.columns import level_text
+from betahat.design.levels import Levels
 from betahat.design.summaries import Extent
 from betahat.errors import DataError, listed
 from betahat.formula.syntax import Call, Chain, Expression, constant_number, without_i

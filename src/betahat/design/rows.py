@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from betahat import progress
 from betahat.arrays import Mask
 from betahat.data.batch import Batch, joined
 from betahat.data.memory import Slices, spans
 from betahat.data.table import Part, Request, Table
-from betahat.engine import cluster, progress, threads
+from betahat.engine import cluster, threads
 from betahat.engine.merge import merge_all
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from html import escape
 import polars as pl
 from rich.cells import cell_len
 
-from betahat.design.levels import level_text
+from betahat.data.columns import level_text
 from betahat.present.numbers import ABSENT, number, p_value
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
