@@ -11,9 +11,9 @@ from betahat.analyse.groups import table_with
 from betahat.analyse.inference import numbers
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
-from betahat.data.columns import LABEL_KINDS
+from betahat.data.columns import LABEL_KINDS, level_text
 from betahat.data.table import Table, is_unnamed
-from betahat.design.levels import Tally, level_text
+from betahat.design.levels import Tally
 from betahat.design.quantiles import LONG_BATCH, Wanted, quantiles
 from betahat.design.rows import Rows
 from betahat.design.summaries import Extent, Moments
