@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from betahat.analyse.checks.result import MINOR, NOT_CHECKED, NOT_DETECTED, PROBLEM, Result
 from betahat.errors import counted, listed
 from betahat.estimate.fit import Fit
-from betahat.present import checks_errors, checks_rows, checks_shape
-from betahat.present.checks_phrases import REASONS, About, Words
+from betahat.present.checks import errors, shape, single_rows
+from betahat.present.checks.phrases import REASONS, About, Words
 from betahat.present.grid import Column, Grid
 from betahat.present.numbers import number, p_value
 from betahat.present.page import Page
@@ -24,18 +24,18 @@ class _Kind(NamedTuple):
 
 # The gravest first: a wrong shape spoils every estimate, wrong errors only their precision.
 _KINDS = {
-    "nonlinearity": _Kind("Non-linearity", "RESET", checks_shape.nonlinearity),
-    "link": _Kind("Link function", "score χ²", checks_shape.link_function),
-    "leverage": _Kind("Leverage and influence", "highest leverage", checks_rows.leverage),
-    "correlated_errors": _Kind("Correlated errors", "Durbin–Watson", checks_errors.correlation),
-    "overdispersion": _Kind("Overdispersion", "dispersion", checks_errors.overdispersion),
-    "collinearity": _Kind("Collinearity", "highest VIF", checks_shape.collinearity),
-    "unequal_variance": _Kind("Unequal variance", "Breusch–Pagan", checks_errors.unequal_variance),
-    "calibration": _Kind("Calibration", "mean gap", checks_shape.calibration),
-    "outliers": _Kind("Outliers", "rows beyond 3", checks_rows.outliers),
-    "interval_coverage": _Kind("Interval coverage", "least coverage", checks_errors.coverage),
-    "binned_residuals": _Kind("Binned residuals", "share outside", checks_shape.binned),
-    "skew": _Kind("Skewed variables", "highest skewness", checks_shape.skew),
+    "nonlinearity": _Kind("Non-linearity", "RESET", shape.nonlinearity),
+    "link": _Kind("Link function", "score χ²", shape.link_function),
+    "leverage": _Kind("Leverage and influence", "highest leverage", single_rows.leverage),
+    "correlated_errors": _Kind("Correlated errors", "Durbin–Watson", errors.correlation),
+    "overdispersion": _Kind("Overdispersion", "dispersion", errors.overdispersion),
+    "collinearity": _Kind("Collinearity", "highest VIF", shape.collinearity),
+    "unequal_variance": _Kind("Unequal variance", "Breusch–Pagan", errors.unequal_variance),
+    "calibration": _Kind("Calibration", "mean gap", shape.calibration),
+    "outliers": _Kind("Outliers", "rows beyond 3", single_rows.outliers),
+    "interval_coverage": _Kind("Interval coverage", "least coverage", errors.coverage),
+    "binned_residuals": _Kind("Binned residuals", "share outside", shape.binned),
+    "skew": _Kind("Skewed variables", "highest skewness", shape.skew),
 }
 TITLES = {check: kind.title for check, kind in _KINDS.items()}
 

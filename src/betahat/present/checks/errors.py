@@ -8,8 +8,8 @@ from betahat.analyse.checks.other_errors import Gap
 from betahat.analyse.checks.result import DETECTED, MINOR, NOT_DETECTED, PROBLEM
 from betahat.analyse.checks.spread import Spread
 from betahat.errors import counted, listed
-from betahat.present.checks_phrases import About, Words, literal, pasteable
-from betahat.present.checks_shape import GROSS_MISFIT, shape_remedy
+from betahat.present.checks.phrases import About, Words, literal, pasteable
+from betahat.present.checks.shape import GROSS_MISFIT, shape_remedy
 from betahat.present.numbers import number
 
 _UNIT_ROOT = 0.9

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from betahat.analyse.checks.leverage import Leverage
 from betahat.analyse.checks.outliers import Outliers
 from betahat.errors import counted, listed
-from betahat.present.checks_phrases import About, Words, pasteable
-from betahat.present.checks_shape import GROSS_MISFIT, shape_remedy
+from betahat.present.checks.phrases import About, Words, pasteable
+from betahat.present.checks.shape import GROSS_MISFIT, shape_remedy
 from betahat.present.numbers import number
 
 

@@ -9,7 +9,7 @@ from betahat.analyse.checks.result import NOT_DETECTED, PROBLEM
 from betahat.analyse.checks.skew import Skew
 from betahat.errors import listed
 from betahat.formula.syntax import Expression
-from betahat.present.checks_phrases import About, Words, literal, pasteable
+from betahat.present.checks.phrases import About, Words, literal, pasteable
 from betahat.present.numbers import number
 
 GROSS_MISFIT = 0.4
