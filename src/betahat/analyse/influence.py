@@ -14,6 +14,9 @@ from betahat.data.batch import Batch
 from betahat.estimate.fit import Fit
 from betahat.linalg.block import Block, product
 
+Hat = Callable[[Batch, Block, Floats], Floats]
+"""Each row's leverage, from its batch, block and index."""
+
 FULL_LEVERAGE = 1 - 1e-9
 _ROUNDING = 1e-15
 
@@ -59,18 +62,12 @@ def residuals(fit: Fit, batch: Batch) -> Residuals:
     return Residuals(block, index, fitted, residual, pearson)
 
 
-def influence_measure(fit: Fit) -> Callable[[Batch], Influence]:
-    """The function for a pass. Raises a `BetahatError` where leverage is not exact."""
-    leverage = fit.leverage()
-
-    def measure(batch: Batch) -> Influence:
-        found = residuals(fit, batch)
-        return influence_of(fit, batch, found, leverage(batch, found.block, found.index))
-
-    return measure
+def influence_measure(fit: Fit, leverage: Hat) -> Callable[[Batch], Influence]:
+    return lambda batch: influence_of(fit, batch, residuals(fit, batch), leverage)
 
 
-def influence_of(fit: Fit, batch: Batch, found: Residuals, hat: Floats) -> Influence:
+def influence_of(fit: Fit, batch: Batch, found: Residuals, leverage: Hat) -> Influence:
+    hat = leverage(batch, found.block, found.index)
     rest = 1 - hat
     if hat.max() > FULL_LEVERAGE:
         alone = hat > FULL_LEVERAGE
@@ -98,7 +95,7 @@ def _deviance(fit: Fit, batch: Batch, found: Residuals) -> Floats:
 
 def influence(fit: Fit) -> pl.DataFrame:
     """A row for each row used. `row` is its place in the user's data, counted from 0."""
-    measure = influence_measure(fit)
+    measure = influence_measure(fit, fit.leverage())
 
     def table(batch: Batch) -> list[pl.DataFrame]:
         return [pl.DataFrame([pl.Series("row", batch.row), *numbers(measure(batch)._asdict())])]

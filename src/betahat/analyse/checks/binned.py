@@ -65,9 +65,14 @@ def _judge_coverage(cells: Floats) -> Result:
     return Result("interval_coverage", overall, Coverage(shares.tolist()), shares.min(), chance)
 
 
+def residual_bins(size: float) -> int:
+    """About √n, in tens from 10 to 40, so that they pool into tenths."""
+    return _TENTHS * min(max(round(math.sqrt(size) / _TENTHS), 1), 4)
+
+
 def calibration(pilot: Pilot) -> Probe:
     fit = pilot.fit
-    bins = _TENTHS * min(max(round(math.sqrt(fit.counts.size) / _TENTHS), 1), 4)
+    bins = residual_bins(fit.counts.size)
     edges = cuts(pilot.index, bins)
 
     def measure(seen: Seen) -> Floats:

@@ -18,40 +18,27 @@ from betahat.analyse.checks.result import (
     Result,
     Seen,
 )
+from betahat.analyse.checks.shifts import LARGE_MOVE, Shift, largest_shift, refitted_shift
 from betahat.analyse.checks.skew import skewed
-from betahat.analyse.inference import lengths
 from betahat.analyse.influence import influence_measure, residuals
 from betahat.arrays import Floats, Ints, Mask
 from betahat.data.batch import Batch, joined
 from betahat.design.sample import total
-from betahat.errors import BetahatError
 from betahat.estimate.fit import Fit
-from betahat.estimate.regression import estimate_bound
 from betahat.formula.terms import Formula
 
 _KEPT = 12
-_NOTABLE, _MATTERS, _GROSS = 1.0, 1.5, 3.0
-_GROSS_SHARE = 0.25
+_NOTABLE = 1.0
 _OFF_THE_LINE, _FAR_OFF = 2.5, 4.0
 _REMOTE = 5
-
-
-class Shift(NamedTuple):
-    """The coefficient that moves most when some rows are left out."""
-
-    rows: list[int]
-    column: int
-    before: float
-    after: float
-    errors: float
-    """The move, in standard errors."""
-    matters: bool
 
 
 class Leverage(NamedTuple):
     highest: float
     mean: float
+    rows: list[int]
     shift: Shift | None
+    """Without `rows`."""
     alone: list[int]
     """The first rows of leverage 1."""
     alone_count: float
@@ -113,59 +100,41 @@ def probe(pilot: Pilot) -> Probe:
 
 def _judge(pilot: Pilot, leaders: _Leaders, alone: float, dispersion: float) -> Result:
     fit = pilot.fit
-    mean, leaders = (
-        fit.solution.parameters / fit.counts.size,
-        leaders.take(np.flatnonzero(leaders.hat < 1)),
-    )
-    shift = _shift(pilot, leaders.take(np.arange(1)), dispersion)
+    mean = fit.solution.parameters / fit.counts.size
+    leaders = leaders.take(np.flatnonzero(leaders.hat < 1))
+    suspects = leaders.take(np.arange(min(len(leaders.hat), 1)))
+    shift, matters = _shift(pilot, suspects, dispersion)
     # Remote rows that are wrong together hide each other.
-    remote = np.flatnonzero(
-        (leaders.hat > _REMOTE * mean) & (abs(leaders.studentized) > _OFF_THE_LINE)
-    )
-    if len(remote) > 1 and not (shift and shift.matters):
-        together = _shift(pilot, leaders.take(remote), dispersion)
-        shift = together if together and together.matters else shift
-    facts = Leverage(float(leaders.highest), mean, shift, leaders.alone, alone)
-    if shift and shift.matters:
+    is_remote = (leaders.hat > _REMOTE * mean) & (abs(leaders.studentized) > _OFF_THE_LINE)
+    if is_remote.sum() > 1 and not matters:
+        remote = leaders.take(np.flatnonzero(is_remote))
+        together, matters = _shift(pilot, remote, dispersion)
+        if matters:
+            suspects, shift = remote, together
+    rows = sorted(suspects.batch.row.tolist())
+    facts = Leverage(float(leaders.highest), mean, rows, shift, leaders.alone, alone)
+    if shift and matters:
         unseen = leaders.batch.where(_apart(pilot.batch.row, leaders.batch))
         formula = _tamed(Pilot(fit, joined([pilot.batch, unseen])), shift)
         return Result("leverage", PROBLEM, facts._replace(formula=formula), facts.highest)
+    if alone:
+        return Result("leverage", NOT_CHECKED, facts, facts.highest)
     is_notable = shift is not None and shift.errors >= _NOTABLE
-    overall = NOT_CHECKED if alone else MINOR if is_notable else NOT_DETECTED
-    return Result("leverage", overall, facts, facts.highest)
+    return Result("leverage", MINOR if is_notable else NOT_DETECTED, facts, facts.highest)
 
 
-def _shift(pilot: Pilot, leaders: _Leaders, dispersion: float) -> Shift | None:
-    fit, design = pilot.fit, pilot.fit.design
-    columns = pilot.slopes if len(pilot.slopes) else np.flatnonzero(fit.solution.estimated)
-    if not len(columns) or (move := _move(fit, leaders)) is None:
-        return None
-
-    def errors_of(root: Floats) -> Floats:
-        return lengths(design.unshifted(root)[columns])
-
-    plain, chosen = errors_of(fit.solution.span.root * dispersion**0.5), errors_of(fit.errors.root)
-    rows, size = leaders.batch.row, np.abs(design.unshifted(move)[columns])
+def _shift(pilot: Pilot, leaders: _Leaders, dispersion: float) -> tuple[Shift | None, bool]:
+    """The largest move without these rows, and whether it matters."""
+    fit = pilot.fit
+    move = _move(fit, leaders)
+    shift = None if move is None else largest_shift(pilot, fit.design.unshifted(move), dispersion)
+    if shift is None:
+        return None, False
     # For a likelihood the closed form is only the first step towards the new estimates.
-    is_rough = not fit.spec.is_least_squares and (size / plain).max() > _NOTABLE / 2
-    if is_rough and (other := _without(fit, rows)):
-        move = other.solution.beta - fit.solution.beta
-        size = np.abs(design.unshifted(move)[columns])
-        plain = np.maximum(plain, errors_of(other.errors.root * dispersion**0.5))
-    # A robust error is itself enlarged by the row, so a gross move is judged by the plain one.
-    before = design.unshifted(fit.solution.beta)[columns]
-    errors = size / np.maximum(plain, chosen)
-    gross = (size >= _GROSS * plain) & (size >= _GROSS_SHARE * np.abs(before))
-    grave = (errors >= _MATTERS) | gross
-    at = int(np.argmax(size / plain * (grave if grave.any() else 1)))
-    return Shift(
-        sorted(rows.tolist()),
-        int(columns[at]),
-        float(before[at]),
-        float(before[at] + design.unshifted(move)[columns[at]]),
-        float(size[at] / plain[at]),
-        bool(grave[at] and _stands_out(fit, leaders)),
-    )
+    is_rough = not fit.spec.is_least_squares and shift.errors > _NOTABLE / 2
+    if is_rough and not fit.spec.roles.freq:  # A refit would drop all of a row's copies.
+        shift = refitted_shift(pilot, partial(_apart, leaders.batch.row), dispersion) or shift
+    return shift, shift.is_large and _stands_out(fit, leaders)
 
 
 def _stands_out(fit: Fit, leaders: _Leaders) -> bool:
@@ -188,17 +157,6 @@ def _move(fit: Fit, leaders: _Leaders) -> Floats | None:
     return -root @ (whitened @ np.linalg.solve(rest, score))
 
 
-def _without(fit: Fit, rows: Ints) -> Fit | None:
-    """The fit on the other rows, where its coefficients compare with the present ones."""
-    if fit.spec.roles.freq:
-        return None
-    try:
-        other = estimate_bound(fit.spec, fit.design, fit.sample.where(partial(_apart, rows)), [])
-    except BetahatError:
-        return None
-    return other if np.array_equal(other.solution.estimated, fit.solution.estimated) else None
-
-
 def _apart(rows: Ints, batch: Batch) -> Mask:
     return ~np.isin(batch.row, rows)
 
@@ -210,6 +168,6 @@ def _tamed(pilot: Pilot, shift: Shift) -> Formula | None:
     formula = formulas.with_logs(pilot.fit.spec.formula, nodes)
     if not nodes or (trial := pilot.refit(formula)) is None:
         return None
-    measure = influence_measure(trial)
+    measure = influence_measure(trial, trial.leverage())
     distance = trial.sample.rows.sweep(lambda batch: [np.nanmax(measure(batch).cooks_distance)])
-    return formula if max(distance) * trial.solution.parameters < _MATTERS**2 else None
+    return formula if max(distance) * trial.solution.parameters < LARGE_MOVE**2 else None

@@ -120,10 +120,8 @@ class Pilot:
         """The fit of a remedy, from the very text that the user would paste; `None` if it fails."""
         spec, rows = self.fit.spec, self.fit.sample.rows
         if not formula.absorbed and not spec.cre:  # Groups must stay whole.
-            spec, rows = (
-                replace(spec, roles=replace(spec.roles, freq=None)),
-                rows.holding(self.batch),
-            )
+            spec = replace(spec, roles=replace(spec.roles, freq=None))
+            rows = rows.holding(self.batch)
         try:
             pasted = resolve_formula(formula.text, rows.table, (), [])
             return Regression(replace(spec, formula=pasted)).fit(rows)

@@ -1,6 +1,5 @@
 """Runs every check that suits a fit. Those that need each row share one pass."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,11 @@ from betahat.analyse.checks.correlation import correlated_errors
 from betahat.analyse.checks.pilot import Pilot
 from betahat.analyse.checks.result import Reason, Result, Seen, skipped
 from betahat.analyse.checks.skew import skewed_variables
-from betahat.analyse.influence import influence_of, is_perfect, residuals
-from betahat.arrays import Floats
+from betahat.analyse.influence import Hat, influence_of, is_perfect, residuals
 from betahat.data.batch import Batch
 from betahat.design.sample import total
 from betahat.errors import BetahatError
 from betahat.estimate.fit import Fit
-from betahat.linalg.block import Block
 
 SIX = (
     "nonlinearity",
@@ -27,6 +24,7 @@ SIX = (
     "leverage",
     "collinearity",
 )
+_BY_ROW = ("nonlinearity", "unequal_variance", "outliers", "leverage")
 FEWEST_DF = 5
 FEWEST_EVENTS = 8
 
@@ -35,7 +33,7 @@ def run_checks(fit: Fit) -> list[Result]:
     """The six checks of every model, in order, and then those of its kind."""
     results = [collinearity(fit)]
     if reason := _obstacle(fit):
-        results += [skipped(check, reason) for check in SIX[:-1]]
+        results += [skipped(check, reason) for check in (*_BY_ROW, "correlated_errors")]
     else:
         with np.errstate(divide="ignore", over="ignore"):
             pilot = Pilot.of(fit)
@@ -64,7 +62,7 @@ def _late_obstacle(fit: Fit, squares: float, events: float) -> Reason | None:
 def _by_row(pilot: Pilot) -> list[Result]:
     fit = pilot.fit
     hat, is_exact = _hat(fit)
-    probes = [curvature.probe(pilot), spread.probe(pilot), outliers.probe(pilot, is_exact)]
+    probes = [curvature.probe(pilot), spread.probe(pilot), outliers.probe(pilot, hat, is_exact)]
     if is_exact:
         probes.append(leverage.probe(pilot))
     if fit.spec.kind != "ols":
@@ -77,14 +75,14 @@ def _by_row(pilot: Pilot) -> list[Result]:
 
     def measure(batch: Batch) -> tuple[Any, ...]:
         found, copies = residuals(fit, batch), fit.spec.roles.copies(batch)
-        influence = influence_of(fit, batch, found, hat(batch, found.block, found.index))
+        influence = influence_of(fit, batch, found, hat)
         seen = Seen(batch, found, copies, influence)
         totals = [total(each, copies) for each in (found.pearson**2, fit.design.outcome(batch))]
         return np.array(totals), *(each(seen) for each in measures)
 
     (squares, events), *sums = fit.sample.rows.sweep(measure)
     if reason := _late_obstacle(fit, squares, events):
-        return [skipped(check, reason) for check in (SIX[0], *SIX[2:-1])]
+        return [skipped(check, reason) for check in _BY_ROW]
     noise = curvature.noise(fit, squares)
     results = [] if is_exact else [skipped("leverage", "inexact_leverage")]
     for probe, own in zip(probes, sums, strict=True):
@@ -92,7 +90,7 @@ def _by_row(pilot: Pilot) -> list[Result]:
     return results
 
 
-def _hat(fit: Fit) -> tuple[Callable[[Batch, Block, Floats], Floats], bool]:
+def _hat(fit: Fit) -> tuple[Hat, bool]:
     """Leverage, and whether it is exact. Otherwise its mean serves to standardise residuals."""
     try:
         return fit.leverage(), True

@@ -24,7 +24,7 @@ def skewed(pilot: Pilot) -> dict[Expression, float]:
     """Each variable that enters as it is, and whose skewness a log would at least halve."""
     formula = pilot.fit.spec.formula
     shaped = {part.names for part in formula.parts if part not in pilot.numerics}
-    nodes = [formula.outcome] * (pilot.fit.spec.kind == "ols" and not formula.offsets)
+    nodes = [formula.outcome] if pilot.fit.spec.kind == "ols" and not formula.offsets else []
     nodes += [node for node in pilot.numerics if node.names not in shaped]
     found = {node: skewness(pilot.values(node)) for node in nodes if pilot.is_positive(node)}
     return {

@@ -93,7 +93,7 @@ def _breusch_pagan(fit: Fit, squares: float, along: Floats, gram: Any) -> tuple[
     span = fit.solution.span
     if gram is not None:
         span = span.reweighted(gram.matrix()) or span
-    df = max(span.rank - (not fit.design.formula.absorbed), 1)
+    df = max(span.rank if fit.design.formula.absorbed else span.rank - 1, 1)
     if squares < 1e-20 * fit.counts.size:
         return 0.0, 1.0
     statistic = fit.counts.size * float(np.sum((along @ span.whitener) ** 2)) / squares
@@ -175,10 +175,10 @@ def _weight(pilot: Pilot, uneven: Unevenness) -> Weight | None:
         return None
     values, size = pilot.values(node), np.abs(residual)
     log_weights = -2 * np.log2(size + 0.001 * size.mean())
-    power: list[tuple[Floats, float | None]] = []
+    scales: list[tuple[Floats, float | None]] = [(values, design.extents[node.name].origin)]
     if pilot.is_positive(node):
-        power.append((np.log2(values), None))
-    for series, origin in [*power, (values, design.extents[node.name].origin)]:
+        scales.insert(0, (np.log2(values), None))
+    for series, origin in scales:
         centred = series - series.mean()
         slope = centred @ log_weights / (centred @ centred)
         rate = round(2 * slope) / 2 if origin is None else float(f"{slope:.2g}")

@@ -9,9 +9,9 @@ import polars as pl
 from betahat.analyse.groups import grouped
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
-from betahat.data.columns import LABEL_KINDS
+from betahat.data.columns import LABEL_KINDS, level_text
 from betahat.design.design import Design
-from betahat.design.levels import Levels, level_text
+from betahat.design.levels import Levels
 from betahat.design.resolve import column
 from betahat.design.rows import Rows
 from betahat.design.sample import Sample

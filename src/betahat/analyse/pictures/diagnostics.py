@@ -1,14 +1,14 @@
 """What each diagnostic plot takes from the rows, so that several plots share one pass."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from betahat.analyse.influence import Residuals, influence_of, is_perfect, residuals
+from betahat.analyse.influence import Hat, Residuals, influence_of, is_perfect, residuals
 from betahat.analyse.pictures.along import Along
 from betahat.analyse.pictures.bins import Bins
 from betahat.analyse.pictures.clouds import Cloud, Pairs, clouds
@@ -17,13 +17,12 @@ from betahat.arrays import Floats
 from betahat.data.batch import Batch
 from betahat.design.rows import Rows, row_uniform
 from betahat.estimate.fit import Fit
-from betahat.linalg.block import Block
-
-Leverage = Callable[[Batch, Block, Floats], Floats]
 
 # For asinh(z): bins are narrow near zero, yet reach far enough for the wildest rows.
 _QQ_EDGES = np.linspace(-9, 9, 1_024)
 _SEED = 90_431
+_BINS = 120  # They pool evenly into 10, 20, 30 or 40 groups.
+_JOINED_ROWS = 500
 
 
 def diagnostics(
@@ -31,7 +30,7 @@ def diagnostics(
     kinds: Collection[str],
     rows: Rows,
     along: Along | None = None,
-    leverage: Leverage | None = None,
+    leverage: Hat | None = None,
 ) -> dict[str, Cloud]:
     """`kinds` name methods of `_Plots`. `along` is the column for those that run along one."""
 
@@ -53,18 +52,22 @@ class _Plots:
     batch: Batch
     found: Residuals
     along: Along | None
-    hat: Leverage | None
+    hat: Hat | None
 
     def residuals(self) -> Pairs:
-        return self._residuals_along(self.found.fitted, 100)
+        return self._residuals_along(self.found.fitted, _BINS)
 
-    def column(self, most_bins: int = 100) -> Pairs:
+    def column(self, most_bins: int = _BINS) -> Pairs:
         assert self.along is not None
         bins = self.along.edges if self.along.values else most_bins
         return self._residuals_along(self.along.places(self.batch), bins)
 
     def time(self) -> Pairs:
-        return self.column(300) if self.along else self._residuals_along(self.batch.row + 1.0, 300)
+        """A line through each row while that can be followed, and then through means."""
+        bins = _JOINED_ROWS if self.fit.counts.used <= _JOINED_ROWS else _BINS
+        return (
+            self.column(bins) if self.along else self._residuals_along(self.batch.row + 1.0, bins)
+        )
 
     def _residuals_along(self, x: Floats, bins: int | Floats) -> Pairs:
         fit, found = self.fit, self.found
@@ -77,7 +80,7 @@ class _Plots:
     def spread(self) -> Pairs:
         scale = residual_scale(self.fit) if self.fit.spec.is_least_squares else 1.0
         size = np.abs(self.found.pearson) / scale
-        return Pairs(self.found.fitted, size, size, 100, size * size, weighted=False)
+        return Pairs(self.found.fitted, size, size, _BINS, size * size, weighted=False)
 
     def qq(self) -> Pairs:
         fit = self.fit
@@ -99,8 +102,7 @@ class _Plots:
     @cached_property
     def _influence(self) -> tuple[Floats, Floats, Floats]:
         assert self.hat is not None
-        hat = self.hat(self.batch, self.found.block, self.found.index)
-        found = influence_of(self.fit, self.batch, self.found, hat)
+        found = influence_of(self.fit, self.batch, self.found, self.hat)
         return found.leverage, found.studentized, found.cooks_distance
 
     def leverage(self) -> Pairs:

@@ -73,21 +73,12 @@ def checks_page(fit: Fit, rows: Sequence[Row]) -> Page:
         [
             Column("check", [TITLES[row.check] for row in rows], numeric=False),
             Column("verdict", [row.verdict for row in rows], numeric=False),
-            Column(
-                "measure",
-                [_KINDS[r.check].measure * (r.statistic is not None) for r in rows],
-                False,
-            ),
+            Column("measure", [_measure(row) for row in rows], numeric=False),
             Column("value", [_statistic(row) for row in rows]),
             Column("p", [p_value(row.p_value) for row in rows]),
         ]
     )
-    paragraphs = [
-        [f"{TITLES[row.check]} ({row.verdict}). {row.finding}"]
-        + [f"Remedy: {row.remedy}"] * bool(row.remedy)
-        for row in by_gravity(rows)
-        if row.verdict in (PROBLEM, MINOR)
-    ]
+    paragraphs = [_paragraph(row) for row in by_gravity(rows) if row.verdict in (PROBLEM, MINOR)]
     unchecked = [row for row in rows if row.verdict == NOT_CHECKED]
     for reason in dict.fromkeys(row.finding for row in unchecked):
         titles = listed(TITLES[row.check] for row in unchecked if row.finding == reason)
@@ -102,6 +93,15 @@ def checks_page(fit: Fit, rows: Sequence[Row]) -> Page:
     ]
     notes = [f"Note: {note.text}" for note in fit.all_notes]
     return Page(f"Checks. {title(fit)}", subtitle, [grid, *paragraphs, notes])
+
+
+def _paragraph(row: Row) -> list[str]:
+    finding = f"{TITLES[row.check]} ({row.verdict}). {row.finding}"
+    return [finding, f"Remedy: {row.remedy}"] if row.remedy else [finding]
+
+
+def _measure(row: Row) -> str:
+    return "" if row.statistic is None else _KINDS[row.check].measure
 
 
 def _statistic(row: Row) -> str:

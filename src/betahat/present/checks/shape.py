@@ -18,14 +18,20 @@ GROSS_MISFIT = 0.4
 def nonlinearity(about: About, curve: Curve, verdict: str) -> Words:
     if verdict == NOT_DETECTED:
         return "No curve or interaction shows in the residuals.", None
-    names = [list(map(about.name, parts)) for parts in curve.culprits[:3]]
-    curved = listed(each[0] for each in names if len(each) == 1)
-    clauses = [_interaction(about, *parts) for parts in curve.culprits[:3] if parts[1:]][:1]
-    if curved:
-        clauses.insert(len(names[0]) - 1, f"the residuals curve with {curved}")
-    text = ", and ".join(clauses) or "the residuals curve with the fitted values"
-    finding = f"T{text[1:]}. Fitted values are typically off by {_misfit(about, curve.misfit)}."
-    return finding, _curve_remedy(curve) if verdict == PROBLEM else None
+    culprits = curve.culprits[:3]
+    curved = [parts[0] for parts in culprits if len(parts) == 1]
+    pairs = [parts for parts in culprits if len(parts) == 2]
+    sentences = [_interaction(about, *pairs[0])] if pairs else []
+    if curved or not pairs:
+        names = listed(map(about.name, curved)) or "the fitted values"
+        sentences.append(f"The residuals curve with {names}.")
+        if culprits and len(culprits[0]) == 1:
+            sentences.reverse()  # The clearest comes first.
+    sentences.append(f"Fitted values are typically off by {_misfit(about, curve.misfit)}.")
+    if verdict == PROBLEM:
+        return " ".join(sentences), _curve_remedy(curve)
+    along = f", x={literal(curved[0].names[0])}" if curved and curved[0].names else ""
+    return " ".join(sentences), f'It changes little. To see it: m.plot("residuals"{along}).'
 
 
 def link_function(about: About, link: Link, verdict: str) -> Words:
@@ -48,10 +54,8 @@ def calibration(about: About, found: Calibration, verdict: str) -> Words:
     if about.fit.spec.kind == "lpm":
         formula = about.fit.spec.formula
         if len(formula.absorbed) < 2:
-            return (
-                finding,
-                f"Use bh.{'c' * len(formula.absorbed)}logit({pasteable(formula)}, data).",
-            )
+            logit = "clogit" if formula.absorbed else "logit"
+            return finding, f"Use bh.{logit}({pasteable(formula)}, data)."
     return finding, shape_remedy(about) or 'See where the gap lies: m.plot("residuals").'
 
 
@@ -83,14 +87,15 @@ def collinearity(about: About, found: Collinearity, verdict: str) -> Words:
         )
     if found.aliased:
         names = listed(about.name(term.label) for term in found.aliased)
-        others = "The other terms" + " and absorbed effects" * bool(about.fit.spec.formula.absorbed)
-        finding = f"{others} fix {names} exactly, which leaves no estimate. {finding}"
+        others = "terms and absorbed effects" if about.fit.spec.formula.absorbed else "terms"
+        finding = f"The other {others} fix {names} exactly, which leaves no estimate. {finding}"
     if verdict != PROBLEM:
         return finding, None
     remedy = f"Fit {pasteable(found.formula)}" if found.formula else "Choose terms by m.select()"
-    together = literal([term.label for term in (found.term, *found.partners) if term])
-    keep = f", or keep them all and test them together: m.test({together})"
-    return finding, f"{remedy}{keep * (found.inflated and any(found.partners))}."
+    if found.inflated and any(found.partners):
+        together = literal([term.label for term in (found.term, *found.partners) if term])
+        remedy += f", or keep them all and test them together: m.test({together})"
+    return finding, f"{remedy}."
 
 
 def shape_remedy(about: About, least: float = 0) -> str | None:
@@ -115,5 +120,5 @@ def _curve_remedy(curve: Curve) -> str:
 
 
 def _interaction(about: About, first: Expression, second: Expression) -> str:
-    what = "the gap between levels of" if first.text in about.fit.design.levels else "the slope for"
-    return f"{what} {about.name(first)} differs with {about.name(second)}"
+    what = "gap between levels of" if first.text in about.fit.design.levels else "slope for"
+    return f"The {what} {about.name(first)} differs with {about.name(second)}."

@@ -13,7 +13,7 @@ from betahat.present.plots.canvas import Panel
 
 
 def sample_note(shown: int, rows: int) -> str:
-    return f"Sample: {shown:,} of {rows:,} rows." * (rows > POINTS)
+    return f"Sample: {shown:,} of {rows:,} rows." if rows > POINTS else ""
 
 
 def predicted(name: str, predicted: Floats, observed: Floats, *, outcome: str, rows: int) -> Panel:

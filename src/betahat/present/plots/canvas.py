@@ -126,8 +126,8 @@ def render(panel: Panel, ax: Axes) -> None:
     labels = ax.set_xlabel(wrapped(panel.x_label, 46)), ax.set_ylabel(wrapped(panel.y_label, 32))
     set_plainly([title, *labels, *(artist for artist in added if isinstance(artist, Text))])
     if root.get_layout_engine() is None:
-        below = 10 * len(note.splitlines()) + 5 * bool(note)
-        _shrink(ax, [[max(indent - 35, 0), below], [-30 * bool(indent), -above]])
+        below = 10 * len(note.splitlines()) + 5 if note else 0
+        _shrink(ax, [[max(indent - 35, 0), below], [-30 if indent else 0, -above]])
 
 
 def _shrink(ax: Axes, points: list[list[float]]) -> None:
@@ -173,7 +173,9 @@ def _widest(texts: Sequence[Text]) -> float:
 
 def _legend(ax: Axes, added: list[Any], corner: Transform, room: float) -> float:
     """Above the axes, where it hides nothing. Gives its height in points."""
-    marks = [mark for mark in added if mark.get_label() and mark.get_label()[:6] != "_child"]
+    marks = [
+        mark for mark in added if mark.get_label() and not mark.get_label().startswith("_child")
+    ]
     if not marks:
         return 0
     names = [wrapped(mark.get_label(), int(room / 5.5) - 5, 1) for mark in marks]

@@ -51,16 +51,10 @@ def intervals(
             ax.hlines(y[own], low[own], high[own], color=colour, lw=1.6)
             ax.plot(estimate[own], y[own], marker, color=colour, ms=6, label=name)
             ax.plot(estimate[own & hollow], y[own & hollow], marker, color="white", ms=3.6, mew=0)
+        margin = ax.get_yaxis_transform()
         for place, value in zip(y, estimate, strict=True):
             text = "no estimate" if np.isnan(value) else signed(value, 3)
-            ax.text(
-                1.02,
-                place,
-                text,
-                transform=ax.get_yaxis_transform(),
-                va="center_baseline",
-                size=8.5,
-            )
+            ax.text(1.02, place, text, transform=margin, va="center_baseline", size=style.SMALL)
         ax.set_yticks(range(len(names)), texts)
         set_plainly(ax.get_yticklabels())
         ax.set_ylim(len(names) - 0.4, -0.6)

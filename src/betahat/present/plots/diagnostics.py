@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from betahat.analyse.checks.binned import residual_bins
 from betahat.analyse.influence import is_perfect
 from betahat.analyse.pictures.along import Along
 from betahat.analyse.pictures.bins import smoothed
@@ -16,7 +17,7 @@ from betahat.analyse.pictures.points import POINTS
 from betahat.estimate.fit import Fit
 from betahat.present.plots import accuracy, style
 from betahat.present.plots.canvas import Panel
-from betahat.present.plots.marks import Names, jitter, levels_note, mark, mark_notable, set_along
+from betahat.present.plots.marks import Names, levels_note, mark, mark_notable, nudge, set_along
 from betahat.present.summary import model_name
 
 _COOK = 0.5
@@ -43,30 +44,25 @@ class Diagnostics:
     def time(self) -> Panel:
         name = self.names(self.along.name) if self.along else "Row of the data"
         panel = self._residuals(self.clouds["time"], self.along, name, name, joined=True)
-        return replace(
-            panel, title="Residuals over time" if self.along else "Residuals in row order"
-        )
+        if self.along:
+            return replace(panel, title="Residuals over time")
+        note = f"{panel.note} Sorting by the outcome makes a pattern too."
+        return replace(panel, title="Residuals in row order", note=note)
 
     def _residuals(
         self, cloud: Cloud, along: Along | None, against: str, x_label: str, joined: bool = False
     ) -> Panel:
         if self.fit.spec.is_binary:
             return self._binned(cloud, along, against, x_label)
-        is_discrete = bool(along and along.values)
+        is_discrete, is_each_row = bool(along and along.values), cloud.bins.size.max() == 1
 
         def draw(ax: Axes) -> None:
-            style.dots(ax, cloud.x + is_discrete * jitter(cloud.row, 0.5), cloud.y)
+            style.dots(ax, cloud.x + nudge(cloud.row, along), cloud.y)
             ax.axhline(0, **style.GUIDE)
             if is_discrete:
-                ax.plot(
-                    *cloud.bins.filled().means,
-                    "_",
-                    color=style.ORANGE,
-                    ms=min(22, 150 / len(cloud.bins.size)),
-                    mew=2.5,
-                )
+                width = min(22, 150 / len(cloud.bins.size))
+                ax.plot(*cloud.bins.filled().means, "_", color=style.ORANGE, ms=width, mew=2.5)
             elif joined:
-                is_each_row = cloud.bins.size.max() == 1
                 look: Any = {"lw": 0.7, "alpha": 0.7} if is_each_row else {**_TREND, "lw": 1.4}
                 style.line(ax, *cloud.bins.filled().means, **look)
             else:
@@ -79,8 +75,9 @@ class Diagnostics:
         elif is_discrete:
             advice = f"Bars mark each level's mean. {levels_note(along, self.names)}"
         elif joined:
-            advice = "The line joins means. " * bool(cloud.bins.size.max() > 1)
-            advice += "Runs on one side of zero suggest correlated errors."
+            advice = "Runs on one side of zero suggest correlated errors."
+            if not is_each_row:
+                advice = f"The line joins means. {advice}"
         else:
             advice = "A bend in the smoother suggests a missing curve."
         scaled = "Weighted residual" if self.fit.spec.roles.weights else "Residual"
@@ -91,7 +88,7 @@ class Diagnostics:
 
     def _binned(self, cloud: Cloud, along: Along | None, against: str, x_label: str) -> Panel:
         is_discrete = bool(along and along.values)
-        count = int(np.clip(np.sqrt(self.fit.counts.size), 3, 40))
+        count = residual_bins(self.fit.counts.size)
         bins = cloud.bins.filled() if is_discrete else cloud.bins.pooled(count)
         (x, y), chance = bins.means, bins.chance
         outside = np.abs(y) > chance + 1e-9
@@ -105,7 +102,9 @@ class Diagnostics:
             ax.plot(x[~outside], y[~outside], "o", color=style.BLUE, ms=5)
             ax.plot(x[outside], y[outside], "s", color=style.ORANGE, ms=5)
             ax.use_sticky_edges = False
-            style.in_percent(ax.yaxis, *[ax.xaxis] * (cloud is self.clouds.get("residuals")))
+            style.in_percent(ax.yaxis)
+            if cloud is self.clouds.get("residuals"):
+                style.in_percent(ax.xaxis)
             set_along(ax, along)
 
         note = (

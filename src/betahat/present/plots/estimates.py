@@ -15,7 +15,7 @@ from betahat.analyse.pictures.points import drawn
 from betahat.analyse.pictures.views import as_list
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
-from betahat.design.levels import level_text
+from betahat.data.columns import level_text
 from betahat.errors import BetahatError, check_count, suggestion
 from betahat.estimate.fit import Fit
 from betahat.formula.syntax import is_call
@@ -93,7 +93,7 @@ def _clearest(
 
 
 def _interval_note(fit: Fit, level: float, nothing: int = 0) -> str:
-    caution = " They take no account of the search for these terms." * fit.selected
+    caution = " They take no account of the search for these terms." if fit.selected else ""
     return f"{level * 100:g}% intervals; hollow where one holds {nothing}.{caution}"
 
 
@@ -118,9 +118,10 @@ def effects_plot(
     for row in table.to_dicts():
         name, bounds = _line(names, row, shown)
         group = ", ".join(f"{names(column)} = {level_text(row[column])}" for column in groups)
-        name += f" ({group})" * (bool(groups) and not as_series)
+        if groups and not as_series:
+            name += f" ({group})"
         estimate, low, high = times * bounds
-        rows.append(Interval(name, estimate, low, high, group * as_series))
+        rows.append(Interval(name, estimate, low, high, group if as_series else ""))
     where = "At the means of the variables." if isinstance(at, str) else "Averaged over the rows."
     note = f"{where} {_interval_note(fit, level)} {omitted}"
     return [intervals(rows, title="What goes with each variable", x_label=unit, note=note)]
@@ -152,11 +153,12 @@ def _line(names: Names, row: Mapping[str, Any], shown: Batch | None) -> tuple[st
     if shown is None:
         return name, bounds
     values = shown.numbers[row["variable"]]
-    step = _round_step(max(float(values.std()), float((values % 1 == 0).all())))
-    in_percent = row["kind"] == "percent"
-    return f"{name}, per {'unit' if step == 1 else format(step, ',.12g')}", 100 * (
-        (1 + bounds / 100) ** step - 1
-    ) if in_percent else bounds * step
+    least = 1.0 if (values % 1 == 0).all() else 0.0  # Whole numbers move by whole steps.
+    step = _round_step(max(float(values.std()), least))
+    name += ", per unit" if step == 1 else f", per {step:,.12g}"
+    if row["kind"] == "percent":
+        return name, 100 * ((1 + bounds / 100) ** step - 1)
+    return name, bounds * step
 
 
 def _unit(fit: Fit, names: Names, kinds: set[str], scale: str) -> tuple[str, float]:
@@ -166,8 +168,8 @@ def _unit(fit: Fit, names: Names, kinds: set[str], scale: str) -> tuple[str, flo
         index = {"ols": names.outcome, "logit": "log-odds", "clogit": "log-odds"}
         return f"Difference in {index.get(fit.spec.kind, 'the linear index')}", 1
     if kinds <= {"percent", "elasticity"}:
-        per = " (slopes: per 1%)" * ("elasticity" in kinds)
-        typical = "typical " * bool(fit.smearing and fit.smearing.scale.log_unit)
+        per = " (slopes: per 1%)" if "elasticity" in kinds else ""
+        typical = "typical " if fit.smearing and fit.smearing.scale.log_unit else ""
         subject = f"the probability of {outcome}" if fit.design.event else f"{typical}{outcome}"
         return f"Difference in {subject}, %{per}", 1
     if fit.design.event:

@@ -37,17 +37,27 @@ class Fitted:
         names, view = self.names, self.view
         outcome, x = names.natural(self.undoes_scale), names(view.x.name)
         title = f"{outcome} against {x}" + (f", by {names(view.by.name)}" if view.by else "")
-        y_label = f"Probability of {outcome}" if names.design.event else outcome
-        y_label += ", adjusted" * (self.is_adjusted and not names.design.event)
-        has_shares = bool(names.design.event) and not view.x.values
+        if names.design.event:
+            y_label = f"Probability of {outcome}"
+        else:
+            y_label = f"{outcome}, adjusted" if self.is_adjusted else outcome
+        return Panel(self._draw, title, x, y_label, self._note(held, rows))
+
+    def _note(self, held: str, rows: int) -> str:
+        names, view, notes = self.names, self.view, []
+        has_shares = names.design.event and not view.x.values
+        if has_shares:
+            notes.append("Dots: shares in groups of rows.")
         if self.is_adjusted and (has_shares or not names.design.event):
-            held += f"; {'shares' if has_shares else 'points'} adjusted"
-        notes = ["Dots: shares in groups of rows."] * has_shares + [f"{held}."] * bool(held)
+            held += "; shares adjusted" if has_shares else "; points adjusted"
+        if held:
+            notes.append(f"{held}.")
         if self.curves[0].confidence and names.design.formula.absorbed:
             notes.append("Bands leave out the error of the absorbed effects.")
         notes += [levels_note(view.x, names), levels_note(view.by, names)]
-        notes.append(sample_note(self._shown, rows) * self._has_points)
-        return Panel(self._draw, title, x, y_label, " ".join(notes))
+        if self._has_points:
+            notes.append(sample_note(self._shown, rows))
+        return " ".join(notes)
 
     @property
     def _shown(self) -> int:
@@ -61,9 +71,11 @@ class Fitted:
 
     def _draw(self, ax: Axes) -> None:
         design, x = self.names.design, self.view.x
+        draw_data = self._events if design.event else self._points
+        draw_model = self._levels if x.values else self._line
         for i, curve in enumerate(self.curves):
-            (self._events if design.event else self._points)(ax, i, curve)
-            (self._levels if x.values else self._line)(ax, i, curve)
+            draw_data(ax, i, curve)
+            draw_model(ax, i, curve)
         set_along(ax, x)
         if not x.values and is_log_axis(design, x.name):
             style.logarithmic(ax.xaxis)
@@ -72,13 +84,8 @@ class Fitted:
             ax.set_ylim(max(ax.get_ylim()[0], -0.5), min(ax.get_ylim()[1], 1.5))
         elif self.undoes_scale and design.scale and is_log_axis(design, design.scale.natural.text):
             style.logarithmic(ax.yaxis)
-        marks = [
-            replace(
-                curve.cloud.notable,
-                x=self._apart(i, curve.cloud.notable.x, curve.cloud.notable.row),
-            )
-            for i, curve in enumerate(self.curves)
-        ]
+        each = (curve.cloud.notable for curve in self.curves)
+        marks = [replace(own, x=self._apart(i, own.x, own.row)) for i, own in enumerate(each)]
         notable = reduce(add, marks)
         mark(ax, notable.row, notable.x, notable.y)
 
@@ -111,7 +118,7 @@ class Fitted:
         if by := self.view.by:
             name = self.names(by.name)
             is_named = i == 0 or len(self.curves) * len(name) <= 16
-            return f"{name} = " * is_named + by.texts[i]
+            return f"{name} = {by.texts[i]}" if is_named else by.texts[i]
         return self.rivals[0] if self.rivals else None
 
     def _line(self, ax: Axes, i: int, curve: Curve) -> None:
@@ -119,16 +126,14 @@ class Fitted:
         style.line(ax, curve.x, curve.estimate, i, label=self._label(i))
         if self.rivals and curve.rival is not None:
             style.line(ax, curve.x, curve.rival, 1, label=self.rivals[1], lw=1.5)
-        if curve.confidence:
-            label = (
-                f"{self.level * 100:g}% {'band' if self.rivals else 'for the mean'}"
-                if is_alone
-                else None
-            )
-            style.band(ax, curve.x, curve.confidence, colour, label=label, alpha=0.25)
-        if curve.prediction:
-            label = f"{self.level * 100:g}% for a new row" if is_alone else None
-            style.band(ax, curve.x, curve.prediction, colour, label=label, alpha=0.09)
+        percent = f"{self.level * 100:g}%"
+        bands = (
+            (curve.confidence, f"{percent} {'band' if self.rivals else 'for the mean'}", 0.25),
+            (curve.prediction, f"{percent} for a new row", 0.09),
+        )
+        for limits, label, alpha in bands:
+            if limits:
+                style.band(ax, curve.x, limits, colour, alpha, label if is_alone else None)
 
     def _levels(self, ax: Axes, i: int, curve: Curve) -> None:
         x, label = self._apart(i, curve.x), self._label(i)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from betahat.analyse.influence import is_perfect
+from betahat.analyse.influence import Hat, is_perfect
 from betahat.analyse.pictures.along import Along, along_column
-from betahat.analyse.pictures.diagnostics import Leverage, diagnostics
+from betahat.analyse.pictures.diagnostics import diagnostics
 from betahat.analyse.pictures.views import as_list
 from betahat.design.design import Design
 from betahat.design.sample import Sample
@@ -97,7 +97,7 @@ def _objection(fit: Fit, kind: str) -> str | None:
 
 
 def _diagnosed(
-    fit: Fit, names: Names, kinds: Sequence[str], x: Any = None, leverage: Leverage | None = None
+    fit: Fit, names: Names, kinds: Sequence[str], x: Any = None, leverage: Hat | None = None
 ) -> list[Panel]:
     along: Along | None
     rows, along = (fit.sample.rows, None) if x is None else along_column(fit.sample, x)
@@ -130,7 +130,9 @@ def _checks(fit: Fit, names: Names) -> list[Panel]:
         leverage, last = fit.leverage(), "leverage"
     except BetahatError:  # It is not exact with these absorbed effects.
         leverage, last = None, "observed"
-    kinds = ["residuals", *shape, last, *["time"] * bool(fit.spec.roles.time)]
+    kinds = ["residuals", *shape, last]
+    if fit.spec.roles.time:
+        kinds.append("time")
     kinds = [kind for kind in kinds if not _objection(fit, kind)]
     return _diagnosed(fit, names, kinds, fit.spec.roles.time, leverage)
 

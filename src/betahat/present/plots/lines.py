@@ -15,7 +15,7 @@ from betahat.analyse.pictures.curves import (
 )
 from betahat.analyse.pictures.points import drawn
 from betahat.analyse.pictures.views import MOST_VIEWS, View, views
-from betahat.design.levels import level_text
+from betahat.data.columns import level_text
 from betahat.design.sample import Sample
 from betahat.errors import BetahatError, DataError, check_choice, listed
 from betahat.estimate.fit import Fit
@@ -49,9 +49,7 @@ def fit_plot(
             names, view, [_with_bands(curve, bands) for curve in curves], bool(fit.smearing), level,
             holds and adjust, rivals if view.is_one_line else None,
         )  # fmt: skip
-        found.append(
-            drawing.panel(_held_note(names, at, "at their means") * holds, fit.counts.used)
-        )
+        found.append(drawing.panel(_held_note(names, view, at, "at their means"), fit.counts.used))
     return found
 
 
@@ -61,8 +59,8 @@ def _can_predict(fit: Fit) -> bool:
 
 def _check_options(fit: Fit, interval: str | None, compare: bool | None) -> None:
     if interval is not None:
-        choices = ["auto", "confidence", *["prediction"] * _can_predict(fit)]
-        check_choice("interval", interval, choices)
+        bands = ("confidence", "prediction") if _can_predict(fit) else ("confidence",)
+        check_choice("interval", interval, ["auto", *bands])
     if compare is not None and not (fit.spec.is_binary and isinstance(compare, bool)):
         raise BetahatError("compare takes True or False, and only for a binary outcome.")
 
@@ -98,7 +96,9 @@ def _clearest_variables(fit: Fit) -> list[str]:
     return list(dict.fromkeys(name for term in terms for name in term.term.names))
 
 
-def _held_note(names: Names, at: Mapping[str, Any] | None, how: str) -> str:
+def _held_note(names: Names, view: View, at: Mapping[str, Any] | None, how: str) -> str:
+    if not view.holds_others:
+        return ""
     given = "".join(f"{names(name)} = {level_text(value)}; " for name, value in (at or {}).items())
     return f"{given}{'other' if given else 'Other'} variables {how}"
 
@@ -116,13 +116,12 @@ def profile_plot(
     shown = drawn(sample.rows, rows)
     chosen = views(design, sample, shown, list(design.formula.variables), x, by, at)
     over = "all rows" if rows <= BACKGROUND_ROWS else f"about {BACKGROUND_ROWS} rows"
-    note = _held_note(names, at, f"as observed, averaged over {over}")
+    how = f"as observed, averaged over {over}"
+    every = averaged_curves(predictor, sample, shown, chosen)
     undoes_scale = not isinstance(predictor, Fit) or bool(predictor.smearing)
     return [
-        Fitted(names, view, curves, undoes_scale).panel(note * view.holds_others, rows)
-        for view, curves in zip(
-            chosen, averaged_curves(predictor, sample, shown, chosen), strict=True
-        )
+        Fitted(names, view, curves, undoes_scale).panel(_held_note(names, view, at, how), rows)
+        for view, curves in zip(chosen, every, strict=True)
     ]
 
 

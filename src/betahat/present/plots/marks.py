@@ -77,6 +77,11 @@ def jitter(row: Ints, width: float) -> Floats:
     return (row_uniform(row, seed=7_717) - 0.5) * width
 
 
+def nudge(row: Ints, along: Along | None) -> Floats | float:
+    """Rows spread out within a level, and stay where they are on a scale."""
+    return jitter(row, 0.5) if along and along.values else 0.0
+
+
 def mark(ax: Axes, row: Ints, x: Floats, y: Floats) -> None:
     """Ring and number these rows, counted from 1. Call it last: labels go where there is room."""
     if not len(row):
@@ -86,13 +91,12 @@ def mark(ax: Axes, row: Ints, x: Floats, y: Floats) -> None:
         if (beyond == side).any():
             ax.plot(*points[beyond == side].T, marker, ms=6, mfc="none", mec=style.ORANGE, zorder=5)
     ax.autoscale_view()
-    room = (
-        np.array(ax.bbox.size) * 72 / ax.figure.dpi * (1, 0.85)
-    )  # Headings will take some height.
+    # In points. Headings will take some of the height.
+    room = np.array(ax.bbox.size) * 72 / ax.figure.dpi * (1, 0.85)
     places = (ax.transScale + ax.transLimits).transform(points) * room
     taken = [(place, np.array([3.0, 3.0])) for place in places]
     for i in np.argsort(-y, kind="stable"):
-        text = f"{row[i] + 1:,}" + f" (at {signed(y[i], 2)})" * bool(beyond[i])
+        text = f"{row[i] + 1:,} (at {signed(y[i], 2)})" if beyond[i] else f"{row[i] + 1:,}"
         # Among other rings, a number stands further off and points to its own.
         is_crowded = (np.hypot(*(places - places[i]).T) < 16).sum() > 1
         half = np.array([2.6 * len(text), 4.5])
@@ -137,5 +141,4 @@ def _free_spot(
 
 
 def mark_notable(ax: Axes, notable: Notable, along: Along | None = None) -> None:
-    nudge = jitter(notable.row, 0.5) if along and along.values else 0
-    mark(ax, notable.row, notable.x + nudge, notable.y)
+    mark(ax, notable.row, notable.x + nudge(notable.row, along), notable.y)

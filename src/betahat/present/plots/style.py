@@ -90,8 +90,8 @@ class Plain(Formatter):
             return [_tick(value, abs(value)) for value in values]
         texts = [_tick(value, largest) for value in values]
         # Long numbers side by side would run together.
-        step = 1 + len("".join(texts)) // 50 * isinstance(self.axis, XAxis)
-        return [text * (i % step == 1 % step) for i, text in enumerate(texts)]
+        step = 1 + len("".join(texts)) // 42 if isinstance(self.axis, XAxis) else 1
+        return [text if i % step == 1 % step else "" for i, text in enumerate(texts)]
 
 
 def _tick(value: float, largest: float) -> str:
