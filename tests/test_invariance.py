@@ -1,10 +1,12 @@
 """Results must not depend on how the data happens to be laid out or measured."""
 
+import contextlib
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -181,4 +183,13 @@ def test_data_changed_after_the_fit_never_gives_a_mixture():
         model = bh.ols("y ~ x", frame)
         before = column(model.with_se("HC1"), "std_error")
         (frame.loc if isinstance(frame, pd.DataFrame) else frame)[0, "y"] = 99.0
-        assert (column(model.with_se("HC1"), "std_error") == before).all()
+        with contextlib.suppress(bh.DataError):  # Before pandas 3, an edit writes through.
+            assert (column(model.with_se("HC1"), "std_error") == before).all()
+
+
+def test_a_change_under_a_column_with_nulls_is_noticed():
+    x = np.array([1, np.nan, 3, 4, 7])
+    model = bh.ols("y ~ x", {"x": pa.array(x, from_pandas=True), "y": [1, 2, 2, 5, 4]})
+    x[0] = 9
+    with pytest.raises(bh.DataError, match="changed"):
+        model.predict()

@@ -257,3 +257,37 @@ def test_other_errors_never_change_the_sample():
     model = bh.ols("y ~ x", DATA.with_columns(firm=pl.when(pl.col("t") > 1).then("firm")))
     with pytest.raises(bh.DataError, match="missing in 2 rows"):
         model.with_se(cluster="firm")
+
+
+@pytest.mark.parametrize(
+    "typed, printed",
+    [("x ^ 2 = log( pos )", "x^2 = log(pos)"), ("g[b]:z = poly(w,2)[1]", "z:g[b] = poly(w, 2)[1]")],
+)
+def test_coefficients_may_be_typed_as_in_a_formula(typed, printed):
+    model = bh.ols("y ~ x^2 + log(pos) + z * g + poly(w, 2)", DATA)
+    assert model.test(typed).equals(model.test(printed))
+
+
+def test_a_number_in_a_hypothesis_is_not_a_column():
+    model = bh.ols("y ~ x + `1`", DATA.rename({"z": "1"}))
+    assert model.test("x = 1").equals(model.test("x - 0.5 = 0.5"))
+
+
+def test_weights_and_freq_are_not_compared():
+    with pytest.raises(bh.DataError, match="different weights"):
+        bh.compare(bh.ols("y ~ x", DATA, weights="f"), bh.ols("y ~ x + z", DATA, freq="f"))
+
+
+def test_a_dict_of_dicts_is_not_read_by_its_keys():
+    with pytest.raises(bh.DataError, match="dict"):
+        bh.ols("y ~ x", DATA).predict({"x": {0: 2.5, 1: 3.5}})
+
+
+def test_a_date_is_one_level_however_it_is_stored():
+    data = DATA.with_columns(day=pl.date(2024, 1, "f"))
+    model = bh.ols("y ~ C(day)", data.to_pandas())
+    assert model.coefficients()["term"][1] == "day[2024-01-02]"
+    seconds = {"day": data["day"].to_numpy().astype("datetime64[s]")}
+    assert model.predict(data).equals(model.predict())
+    assert model.predict(seconds).equals(model.predict())
+    assert model.what_if({"day": "2024-01-02"}, by="day")["day"].dt.day().to_list() == [1, 2, 3]

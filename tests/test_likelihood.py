@@ -260,3 +260,49 @@ def test_rows_that_the_subsample_misses_still_count():
         tol=1e-11
     )
     assert column(bh.poisson("n ~ rare + x", data)) == near(reference.params.to_numpy(), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "outcome, event",
+    [
+        (pl.col("b").cast(str).cast(pl.Enum(["1", "0"])), None),
+        (pl.col("b").replace_strict({0: "No", 1: "Yes"}), True),
+    ],
+)
+def test_one_means_yes_in_any_order_or_spelling(outcome, event):
+    model = bh.logit("b ~ x", DATA.with_columns(outcome), event=event)
+    assert column(model) == near(column(bh.logit("b ~ x", DATA)))
+
+
+def test_a_separated_level_is_not_left_out_of_its_terms_test():
+    data = DATA.with_columns(b=pl.when(g="c").then(1).otherwise("b"))
+    with pytest.warns(bh.BetahatWarning, match="Separation"):
+        model = bh.logit("b ~ x + g", data, se="HC1")
+    assert model.anova()["p_value"].is_null().to_list() == [False, True]
+    assert model.stats()["wald"] is None
+    assert model.effects("x", at="mean")["estimate"].item() is None
+    with pytest.raises(bh.FitError, match=r"g\[c\]"):
+        model.test("g")
+
+
+def test_the_overall_p_value_follows_the_errors():
+    model = bh.poisson("n ~ h", DATA)
+    assert model.stats()["lr_p_value"] == near(value(model, "h[v]", "p_value"))
+
+
+def test_anova_drops_columns_without_coding_the_rest_again():
+    data = DATA.with_columns(v=(pl.col("h") == "v").cast(int))
+    whole, rest = (
+        smf.logit(formula, data.to_pandas()).fit(disp=0)
+        for formula in ("b ~ 0 + g + v", "b ~ 0 + v")
+    )
+    found = bh.logit("b ~ 0 + g + h", data).anova().row(0)
+    assert found[1:3] == near((2 * (whole.llf - rest.llf), 3))
+
+
+def test_an_offset_is_nested_in_a_free_coefficient():
+    formulas = ("n ~ x + offset(log(pos))", "n ~ x + log(pos)")
+    small, big = (bh.poisson(formula, DATA) for formula in formulas)
+    assert bh.compare(small, big).row(0)[1:] == near(big.test("log(pos) = 1").row(0)[1:])
+    with pytest.raises(bh.DataError, match="not nested"):
+        bh.compare(small, bh.poisson("n ~ x + pos", DATA))

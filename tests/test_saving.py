@@ -3,6 +3,7 @@ import json
 import pickle
 import subprocess
 import sys
+from copy import deepcopy
 from pathlib import Path
 
 import polars as pl
@@ -166,3 +167,14 @@ def test_a_model_is_never_saved_over_its_data(tmp_path):
     DATA.write_parquet(path := tmp_path / "data.parquet")
     with pytest.raises(bh.DataError, match="also the input"):
         bh.ols("y ~ x", path).save(path)
+
+
+def test_a_column_named_true_is_still_a_column_when_loaded():
+    data = DATA.rename({"x": "TRUE"})
+    model = bh.ols("y ~ exp(`TRUE`)", data)
+    assert pickle.loads(pickle.dumps(model)).predict(data).equals(model.predict())
+
+
+def test_a_copy_keeps_its_rows():
+    model = bh.ols("y ~ x", DATA)
+    assert deepcopy(model).effects().equals(model.effects())

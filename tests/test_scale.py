@@ -209,3 +209,8 @@ def test_a_worker_that_dies_in_the_middle_of_a_fit(parts, client, tmp_path):
     rows = Rows(open_table(parts, client)).where(die_once)
     assert column(bh.Model(Regression(expected._fit.spec).fit(rows))) == near(column(expected))
     assert marker.exists()
+
+
+def test_a_dask_frame_read_from_many_files(parts):
+    """Dask joins small files into partitions, differently for each choice of columns."""
+    assert_same(lambda: dd.read_parquet(parts))

@@ -21,9 +21,8 @@ class _Line:
     started: float = field(default_factory=time.monotonic)
 
     def text(self) -> str:
-        count = (
-            f"{self.done:,.0f}{f' of {self.total:,.0f}' if self.total else ''} {self.unit}".rstrip()
-        )
+        out_of = f" of {self.total:,.0f}" if self.total else ""
+        count = f"{self.done:,.0f}{out_of} {self.unit}".rstrip()
         if not self.total or not self.done:
             return f"{self.title}: {count}"
         left = (time.monotonic() - self.started) * max(self.total / self.done - 1, 0)

@@ -1,12 +1,13 @@
 """Rows as they would be if a variable were different."""
 
 import math
-import numbers as number_types
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import polars as pl
 
 from betahat.arrays import Ints
 from betahat.data.batch import Batch
-from betahat.data.columns import Coded, as_numbers, level_text
+from betahat.data.columns import Coded, as_labels, as_numbers, level_text
 from betahat.design.coding import CodedTerm
 from betahat.design.design import Design, codes_key
 from betahat.design.types import column_behind
@@ -29,6 +30,12 @@ _RELATIVE = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*(%?)\s*")
 
 def unchanged(batch: Batch) -> Batch:
     return batch
+
+
+def as_list(given: Any) -> list[Any]:
+    """One value or many, as plain Python values."""
+    values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [value.item() if isinstance(value, np.generic) else value for value in values]
 
 
 @dataclass(frozen=True)
@@ -67,10 +74,12 @@ class Variable:
         return self.name in self.design.reading().numbers
 
     def set_to(self, value: Any) -> Change:
-        if value is None or isinstance(value, list | tuple | dict):
-            raise DataError(f"{self.name} needs one value, not {value!r}.")
         value = value.item() if isinstance(value, np.generic) else value
-        label = pl.Series([str(value) if isinstance(value, date) else value])
+        if not isinstance(value, str | Real | date):
+            raise DataError(f"{self.name} needs one value, not {value!r}.")
+        label = (
+            as_labels(pl.Series([value])).labels if isinstance(value, date) else pl.Series([value])
+        )
         self._check_level(label)
         number = self._as_number(value) if self.is_number else math.nan
         return self._replacing(lambda values: np.full(len(values), number), label)
@@ -93,17 +102,11 @@ class Variable:
         return self.moved(float(match[1]) / (100 if match[2] else 1), relative=bool(match[2]))
 
     def _as_number(self, value: Any) -> float:
-        try:
-            if self.design.kinds[self.name] == "date" and isinstance(value, str | date):
-                return float(
-                    as_numbers(
-                        pl.Series([date.fromisoformat(value) if isinstance(value, str) else value])
-                    )[0]
-                )
-            if isinstance(value, number_types.Real) and math.isfinite(value):
-                return float(value)
-        except ValueError:
-            pass
+        if isinstance(value, Real) and math.isfinite(value):
+            return float(value)
+        if self.design.kinds[self.name] == "date" and isinstance(value, str | date):
+            with suppress(DataError):
+                return float(as_numbers(pl.Series([value]))[0])
         raise DataError(f"{self.name} is a number in the model, so it cannot be {value!r}.")
 
     def _check_level(self, label: pl.Series) -> None:
@@ -126,24 +129,16 @@ class Variable:
                 numbers[name] = new_numbers(numbers[name])
             if label is not None:
                 labels[name] = Coded(np.zeros(len(batch), np.int8), label)
-            return Batch(
-                numbers,
-                labels,
-                batch.places,
-                {k: v for k, v in batch.known.items() if k not in stale},
-            )
+            known = {key: values for key, values in batch.known.items() if key not in stale}
+            return Batch(numbers, labels, batch.places, known)
 
         return change
 
 
 def at_level(part: Expression, level: int) -> Change:
     """Every row in one level of a computed factor, such as an interval of `cut`."""
-    return lambda batch: Batch(
-        batch.numbers,
-        batch.labels,
-        batch.places,
-        batch.known | {codes_key(part): np.full(len(batch), level)},
-    )
+    key = codes_key(part)
+    return lambda batch: replace(batch, known=batch.known | {key: np.full(len(batch), level)})
 
 
 def in_turn(changes: list[Change]) -> Change:

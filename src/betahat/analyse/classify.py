@@ -26,19 +26,16 @@ def classify(predictor: Predictor, sample: Sample, threshold: float | None = Non
         raise BetahatError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
 
     def overview(batch: Batch) -> tuple[float, Extent]:
-        return total(design.outcome(batch), roles.weight(batch)), Extent.of(
-            predictor.expected(batch)
-        )
+        events = total(design.outcome(batch), roles.weight(batch))
+        return events, Extent.of(predictor.expected(batch))
 
     events, extent = sample.rows.sweep(overview)
     share = events / weight
     if threshold is None:
         matched = _matched(predictor, sample, share, extent)
         # Ties at the matched threshold go to whichever side brings the shares closer.
-        rules, cuts = (
-            ["half", "mean", "matched", "matched"],
-            [0.5, share, matched, matched - 2 * _TIE],
-        )
+        rules = ["half", "mean", "matched", "matched"]
+        cuts = [0.5, share, matched, matched - 2 * _TIE]
     else:
         rules, cuts = ["given"], [float(threshold)]
 
@@ -61,7 +58,7 @@ def classify(predictor: Predictor, sample: Sample, threshold: float | None = Non
     if threshold is not None:
         return table
     mismatch = np.abs(right_1 + (weight - events - right_0) - events)
-    return table[[0, 1, 2 + int(mismatch[3] < mismatch[2])]]
+    return table[[0, 1, 3 if mismatch[3] < mismatch[2] else 2]]
 
 
 def _matched(predictor: Predictor, sample: Sample, share: float, extent: Extent) -> float:

@@ -14,6 +14,7 @@ from betahat.analyse.inference import (
     judged,
     lengths,
     numbers,
+    testable,
     uses_deviance,
     wald_for_zero,
 )
@@ -40,8 +41,7 @@ def coefficients(fit: Fit, level: float = 0.95, exponentiate: bool = False) -> p
         if fit.spec.kind not in ("logit", "clogit", "poisson"):
             raise BetahatError(
                 "exponentiate gives odds ratios for logit and rate ratios for poisson, not "
-                f"{fit.spec.kind}. "
-                'For percentages, use effects(kind="percent").'
+                f'{fit.spec.kind}. For percentages, use effects(kind="percent").'
             )
         columns = exponentiated(columns)
     return pl.DataFrame([pl.Series("term", fit.design.names, pl.String), *numbers(columns)])
@@ -52,7 +52,7 @@ def overall_test(fit: Fit) -> Test:
     solution, first = fit.solution, int(fit.design.has_intercept)
     if uses_deviance(fit):
         return deviance_test(fit, solution.null_deviance - solution.deviance, _model_df(fit))
-    columns = (first + np.flatnonzero(solution.estimated[first:])).tolist()
+    columns = testable(fit, range(first, fit.design.width))
     return judged(fit, wald_for_zero(fit, columns), len(columns))
 
 
@@ -87,11 +87,11 @@ def stats(fit: Fit) -> dict[str, Any]:
                 1 - solution.deviance / solution.null_deviance if solution.null_deviance else None
             )
     else:
-        # Under other errors `lr` keeps its value, but only the Wald test has a valid p-value.
+        # Under other errors `lr` keeps its value, but the valid p-value is the Wald test's.
         found |= {
             "pseudo_r2": 1 - unexplained,
             "lr": max(solution.null_deviance - solution.deviance, 0.0),
-            "lr_p_value": overall.p_value if uses_deviance(fit) else None,
+            "lr_p_value": overall.p_value,
         }
         if not uses_deviance(fit):
             found |= {"wald": overall.statistic, "wald_p_value": overall.p_value}

@@ -11,7 +11,7 @@ from betahat.design.coding import base_level
 from betahat.design.levels import Levels
 from betahat.design.types import column_behind, is_logical
 from betahat.errors import BetahatError
-from betahat.formula.syntax import Expression, Name, is_call, label
+from betahat.formula.syntax import Call, Expression, Name, is_call, label
 
 
 class Contrast(NamedTuple):
@@ -25,33 +25,25 @@ class Contrast(NamedTuple):
     @property
     def is_between_levels(self) -> bool:
         """Whether it moves the index by the same amount in every row."""
-        stands_alone = all(
-            term.term.parts == tuple(self.variable.parts) for term in self.variable.terms
-        )
+        name, parts, terms = self.variable.name, self.variable.parts, self.variable.terms
         is_set = self.before not in (None, unchanged)
-        return (
-            is_set
-            and stands_alone
-            and [part.names for part in self.variable.parts] == [(self.variable.name,)]
-        )
+        is_unmixed = [part.names for part in parts] == [(name,)]
+        return is_set and is_unmixed and all(term.term.parts == tuple(parts) for term in terms)
 
 
 def default_contrasts(variable: Variable, sample_levels: Mapping[str, Levels]) -> list[Contrast]:
     design, name = variable.design, variable.name
     factors = [part for part in variable.parts if part.text in design.levels]
     for part in factors:
-        if column_behind(part) == name or (
-            is_call(part, "lower") and part.children == (Name(name),)
-        ):
-            return _from_base(
-                variable, design.levels[part.text], base_level(part, design.levels[part.text])
-            )
+        if column_behind(part) == name or part == Call("lower", Name(name)):
+            levels = design.levels[part.text]
+            return _from_base(variable, levels, base_level(part, levels))
     if not variable.is_number:
         return _from_base(variable, sample_levels[name], 0)
     if design.extents[name].is_dummy:
         return [between(variable, 0, 1)]
     is_smooth = any(_is_smooth(part, name) for part in variable.parts if part not in factors)
-    found = [Contrast(variable, "slope")] * is_smooth
+    found = [Contrast(variable, "slope")] if is_smooth else []
     found += [contrast for part in factors for contrast in _jumps(variable, part)]
     return found or [requested_contrast(variable, 1)]
 
@@ -62,7 +54,7 @@ def requested_contrast(variable: Variable, change: Any) -> Contrast:
     if isinstance(change, Real) and not isinstance(change, bool) and math.isfinite(change):
         return Contrast(variable, f"{float(change):+g}", unchanged, variable.moved(float(change)))
     if isinstance(change, str) and (moved := variable.moved_by(change)):
-        return Contrast(variable, "+" * (change[0] not in "+-") + change, unchanged, moved)
+        return Contrast(variable, change if change[0] in "+-" else f"+{change}", unchanged, moved)
     raise BetahatError(
         f'A change in {variable.name} is a step (4 or "10%") or a pair (from, to), not {change!r}.'
     )
@@ -88,7 +80,7 @@ def _from_base(variable: Variable, levels: Levels, base: int) -> list[Contrast]:
 def _jumps(variable: Variable, part: Expression) -> Iterator[Contrast]:
     levels = variable.design.levels[part.text]
     base = base_level(part, levels)
-    before, prefix = at_level(part, base), f"{label(part)}: " * is_logical(part)
+    before, prefix = at_level(part, base), f"{label(part)}: " if is_logical(part) else ""
     for i, text in enumerate(levels.texts):
         if i != base:
             yield Contrast(

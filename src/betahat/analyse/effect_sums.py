@@ -57,11 +57,8 @@ class EffectSums:
     def _slope(self, variable: Variable, is_elasticity: bool) -> Floats:
         terms = variable.terms
         design, name, batch = self.fit.design, variable.name, self.batch
-        if (
-            not is_elasticity
-            and len(variable.parts) == len(terms) == 1
-            and terms[0].term.parts == (Name(name),)
-        ):
+        is_plain = len(variable.parts) == len(terms) == 1 and terms[0].term.parts == (Name(name),)
+        if is_plain and not is_elasticity:
             return self._constant_slope(terms[0].columns[0], design.extents[name].width)
         moves = design.block(batch, terms, slope_in=name)
         rate = moves.times(self.fit.solution.beta)
@@ -70,19 +67,14 @@ class EffectSums:
         times = batch.numbers[name] if is_elasticity else None
         if isinstance(self.link, float):
             weight = product(self.weight, times)
-            value, gradient = (
-                self.link * total(rate, weight),
-                self.link * moves.transposed_times(weight),
-            )
+            value = self.link * total(rate, weight)
+            gradient = self.link * moves.transposed_times(weight)
         else:
             first, second = (product(each, times) for each in self.slopes)
             value = total(rate, first)
-            gradient = moves.transposed_times(first) + self.block.transposed_times(
-                product(rate, second)
-            )
-        return np.concatenate(
-            [[value], gradient, self._if_aliased(moves) * design.extents[name].width]
-        )
+            gradient = moves.transposed_times(first) + self.block.transposed_times(rate * second)
+        movement = self._if_aliased(moves) * design.extents[name].width
+        return np.concatenate([[value], gradient, movement])
 
     def _constant_slope(self, column: int, width: float) -> Floats:
         """A plain variable moves the index alike in every row, so all such share their sums."""
@@ -120,10 +112,8 @@ class EffectSums:
             else:
                 is_finite = fit.solution.separation is None
                 index = rest + index if is_finite else fit.index(changed, fit.block(changed))
-                value, slope = (
-                    total(link.mean(index), weight),
-                    product(link.slopes(index)[0], weight),
-                )
+                value = total(link.mean(index), weight)
+                slope = product(link.slopes(index)[0], weight)
                 gradient = self.block.transposed_times(slope)
                 gradient[variable.columns] = new.transposed_times(slope)[variable.columns]
             for part in variable.parts:
@@ -134,8 +124,7 @@ class EffectSums:
         return after
 
     def _if_aliased(self, block: Block) -> Floats:
-        return (
-            block.transposed_times(self.weight)
-            if self.fit.solution.span.aliases.size
-            else np.zeros(block.width)
-        )
+        """The sums of the columns, which matter only if some columns have no estimate."""
+        if not self.fit.solution.span.aliases.size:
+            return np.zeros(block.width)
+        return block.transposed_times(self.weight)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from betahat.analyse.changes import Variable
+from betahat.analyse.changes import Variable, as_list
 from betahat.analyse.contrasts import Contrast, default_contrasts, requested_contrast
 from betahat.analyse.effect_sums import EffectSums
 from betahat.analyse.groups import Groups, grouped, table_with
@@ -131,6 +131,7 @@ def _table(
 
     for_steps = "difference" if kind == "slope" else "percent"
     kinds = text("kind", (kind if cell.contrast.after is None else for_steps for cell in cells))
+    rows = (f"{where} {counted(cell.size, 'row')}{cell.profile.text}" for cell in cells)
     return table_with(
         [
             *groups.columns([cell.group for cell in cells]),
@@ -141,17 +142,16 @@ def _table(
             text("contrast", (cell.contrast.label for cell in cells)),
             *numbers(exponentiated(found, (kinds == "percent").to_numpy(), percent=True)),
             kinds,
-            text(
-                "profile",
-                (f"{where} {counted(cell.size, 'row')}{cell.profile.text}" for cell in cells),
-            ),
+            text("profile", rows),
         ],
     )
 
 
 def _log_unit(fit: Fit) -> float | None:
     """Natural logs of the outcome per unit of the index, if the index is a log."""
-    return 1.0 if fit.family is POISSON else fit.smearing.scale.log_unit if fit.smearing else None
+    if fit.family is POISSON:
+        return 1.0
+    return fit.smearing.scale.log_unit if fit.smearing else None
 
 
 def _chosen_kind(fit: Fit, kind: str | None, scale: str) -> str:
@@ -174,13 +174,9 @@ def _link(fit: Fit, kind: str, scale: str) -> Link | float:
     if kind != "slope" and (unit := _log_unit(fit)):
         return unit
     if fit.spec.formula.absorbed:
-        way_out = (
-            'kind="percent"'
-            if _log_unit(fit)
-            else 'kind="slope"'
-            if fit.response is NORMAL
-            else 'scale="model"'
-        )
+        way_out = 'kind="slope"' if fit.response is NORMAL else 'scale="model"'
+        if _log_unit(fit):
+            way_out = 'kind="percent"'
         raise BetahatError(
             "This effect depends on each group's own level, whose uncertainty is not estimated. "
             f"Use {way_out}."
@@ -199,8 +195,7 @@ def _contrasts(
     steps = {
         Variable.named(design, name, "change").name: step for name, step in (change or {}).items()
     }
-    named = variables if isinstance(variables, list | tuple) else [variables]
-    names = named if variables is not None else list(steps) or design.formula.variables
+    names = list(steps or design.formula.variables) if variables is None else as_list(variables)
     chosen = [Variable.named(design, name, "variables") for name in names]
     if unused := set(steps) - {variable.name for variable in chosen}:
         raise BetahatError(
@@ -220,12 +215,16 @@ def _estimates(
 ) -> dict[str, Floats]:
     estimate, gradient, movement = averages[:, 0], *np.split(averages[:, 1:], 2, axis=1)
     if not (finite := np.isfinite(averages).all(axis=1)).all():
-        cause = "a prediction is not above zero, or " * isinstance(link, _LogOf)
+        cause = "a prediction is not above zero, or " if isinstance(link, _LogOf) else ""
         raise DataError(
             f"The effect of {contrasts[int(finite.argmin())].variable.name} is undefined in some "
             f"rows: {cause}a term has no value or no slope there. Choose other values with at= or "
             "change=, or another kind."
         )
     # An effect that moves a column with no estimate has none either.
-    known = np.where(unestimable((movement @ fit.solution.span.aliases).T), np.nan, 1)
-    return inference(fit, estimate * known, lengths(gradient @ fit.errors.root) * known, level)
+    unknown = unestimable((movement @ fit.solution.span.aliases).T)
+    error = lengths(gradient @ fit.errors.root)
+    if fit.solution.separation is not None:
+        unknown |= error == 0  # Every row is stuck at a limit, which says nothing about slopes.
+    estimate, error = np.where(unknown, np.nan, [estimate, error])
+    return inference(fit, estimate, error, level)

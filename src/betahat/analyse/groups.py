@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, TypeVar
 
 import numpy as np
@@ -53,14 +54,13 @@ class Groups:
 
     def columns(self, codes: Sequence[int]) -> list[pl.Series]:
         """The group columns for rows of a result."""
-        places = np.unravel_index(np.array(codes, np.intp), self._shape) if self.names else ()
+        if not self.names:
+            return []
+        places = np.unravel_index(np.array(codes, np.intp), self._shape)
+        values = [levels.values.extend_constant(None, 1) for levels in self.levels]
         return [
-            _as_given(
-                pl.concat([levels.values, levels.values.clear(1)]).gather(at).alias(name), dtype
-            )
-            for name, levels, dtype, at in zip(
-                self.names, self.levels, self.dtypes, places, strict=True
-            )
+            _as_given(each.gather(at), dtype).alias(name)
+            for name, each, dtype, at in zip(self.names, values, self.dtypes, places, strict=True)
         ]
 
 
@@ -70,12 +70,16 @@ def _key(name: str) -> str:
 
 
 def _as_given(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Dates and times are grouped as text."""
+    if isinstance(dtype, pl.Datetime):
+        times = [text and datetime.fromisoformat(text) for text in values]
+        return pl.Series(values.name, times).cast(dtype)
     return values.str.to_date() if dtype == pl.Date else values
 
 
 def grouped(rows: Rows, by: Any) -> tuple[Rows, Groups]:
     """The rows with the `by` columns, and their groups."""
-    if by is None:
+    if by is None or (isinstance(by, list | tuple) and not by):
         return rows, Groups()
     names = columns(rows.table, "by", by, [])
     rows.table.prepare(names)

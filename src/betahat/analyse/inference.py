@@ -78,14 +78,14 @@ def tests_table(tests: Iterable[Test]) -> pl.DataFrame:
 
 def judged(fit: Fit, chi_squared: float | None, df: int, by_likelihood: bool = False) -> Test:
     """A chi-squared quantity on the scale, and against the distribution, that suits the model."""
-    if fit.spec.is_least_squares:
+    is_f = fit.spec.is_least_squares
+    if is_f:
         name = "F" if by_likelihood or fit.spec.se == "classical" else "Wald F"
     else:
         name = "likelihood ratio" if by_likelihood else "Wald chi-squared"
     if chi_squared is None or not df:
         return Test(name, None, df, None)
-    statistic = max(chi_squared, 0.0) / (df if fit.spec.is_least_squares else 1)
-    is_f = fit.spec.is_least_squares
+    statistic = max(chi_squared, 0.0) / (df if is_f else 1)
     p_value = special.fdtrc(df, fit.errors.df, statistic) if is_f else special.chdtrc(df, statistic)
     return Test(name, statistic, df, None if fit.selected else float(p_value))
 
@@ -112,17 +112,24 @@ def wald(gap: Floats, plain: Floats, chosen: Floats) -> float | None:
     )
     covariance = chosen @ chosen.T
     factor = cholesky(covariance)
-    if factor is None or factor.diagonal().min(
-        initial=np.inf
-    ) ** 2 < 1e-10 * covariance.diagonal().max(initial=0):
+    floor = 1e-10 * covariance.diagonal().max(initial=0)
+    if factor is None or (factor.diagonal() ** 2 < floor).any():
         return None
     return float(np.sum(solve_triangular(factor, gap, trans="T") ** 2))
 
 
+def testable(fit: Fit, columns: Iterable[int]) -> list[int]:
+    """The columns less the redundant ones. Those that separation makes infinite still count."""
+    separation, estimated = fit.solution.separation, fit.solution.estimated
+    counted = estimated if separation is None else estimated | separation.any(axis=1)
+    return [column for column in columns if counted[column]]
+
+
 def wald_for_zero(fit: Fit, columns: list[int]) -> float | None:
     """The Wald statistic that these coefficients, the intercept not among them, are all zero."""
+    solution = fit.solution
     if not columns:
         return 0.0
-    return wald(
-        fit.solution.beta[columns], fit.solution.span.root[columns], fit.errors.root[columns]
-    )
+    if not solution.estimated[columns].all():
+        return None
+    return wald(solution.beta[columns], solution.span.root[columns], fit.errors.root[columns])

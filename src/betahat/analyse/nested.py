@@ -14,6 +14,7 @@ from betahat.analyse.inference import (
     Test,
     deviance_test,
     judged,
+    testable,
     tests_table,
     uses_deviance,
     wald_for_zero,
@@ -55,23 +56,21 @@ def anova(fit: Fit) -> pl.DataFrame:
 
 def _by_wald(fit: Fit) -> Dropping:
     def dropping(places: frozenset[int]) -> tuple[float | None, int]:
-        columns = [
-            c
-            for i in sorted(places)
-            for c in fit.design.terms[i].columns
-            if fit.solution.estimated[c]
-        ]
+        terms = (fit.design.terms[place] for place in sorted(places))
+        columns = testable(fit, (column for term in terms for column in term.columns))
         return wald_for_zero(fit, columns), len(columns)
 
     return dropping
 
 
 def _by_refitting(fit: Fit) -> Dropping:
+    whole = replace(fit, design=replace(fit.design, coded_within=fit.design.formula))
+
     def dropping(places: frozenset[int]) -> tuple[float | None, int]:
         rest = [term for i, term in enumerate(fit.spec.formula.terms) if i not in places]
         if not rest:
             return fit.solution.null_deviance, fit.solution.parameters - fit.null_parameters()
-        smaller = refit(fit, rest).solution if places else fit.solution
+        smaller = refit(whole, rest).solution if places else fit.solution
         return smaller.deviance, fit.solution.parameters - smaller.parameters
 
     return dropping
@@ -87,7 +86,7 @@ def compare(small: Fit, big: Fit) -> Test:
         raise DataError(
             "The models were fitted on different rows or values. Fit both on the same data."
         )
-    within = _coordinates(small, big, rows)
+    within, offset = _coordinates(small, big, rows)
     df = big.solution.parameters - small.solution.parameters
     if uses_deviance(big):
         return deviance_test(big, small.solution.deviance - big.solution.deviance, df)
@@ -101,7 +100,7 @@ def compare(small: Fit, big: Fit) -> Test:
         np.linalg.solve(span.root[span.kept], each[span.kept])
         for each in (big.solution.beta, big.errors.root)
     )
-    return checked_wald(big, plain @ beta, plain, plain @ chosen)
+    return checked_wald(big, plain @ (beta - offset), plain, plain @ chosen)
 
 
 def _check_comparable(small: Fit, big: Fit) -> None:
@@ -110,29 +109,27 @@ def _check_comparable(small: Fit, big: Fit) -> None:
         raise DataError(
             "The models are of different kinds, so neither is nested in the other. Use bh.evaluate."
         )
-    if one.formula.outcome != other.formula.outcome or small.design.event != big.design.event:
+    if one.formula.outcome != other.formula.outcome:
         outcomes = f"{label(one.formula.outcome)} and {label(other.formula.outcome)}"
         raise DataError(
             f"The models have different outcomes, {outcomes}. Use bh.evaluate to rank them."
         )
+    if small.design.event != big.design.event:
+        raise DataError("The models do not have the same event. Fit both in the same way.")
     if small.counts.used != big.counts.used:
         raise DataError(
             f"The models use different rows ({small.counts.used:,} and {big.counts.used:,}). "
             "Drop the rows with missing values first, then fit both."
         )
-    if one.roles.weighting != other.roles.weighting:
+    if (one.roles.weights, one.roles.freq) != (other.roles.weights, other.roles.freq):
         raise DataError("The models have different weights. Fit both with the same ones.")
     if set(one.formula.absorbed) != set(other.formula.absorbed):
         raise DataError("The models absorb different effects. Write the ones to test as C() terms.")
-    if set(one.formula.offsets) != set(other.formula.offsets):
-        raise _not_nested()
     if small.solution.parameters >= big.solution.parameters:
-        sizes = (
-            f"{counted(small.solution.parameters, 'parameter')} and the second "
-            f"{big.solution.parameters:,}"
-        )
         raise DataError(
-            f"The first model must be nested in a larger second, but the first has {sizes}."
+            "The first model must be nested in a larger second, but the first has "
+            f"{counted(small.solution.parameters, 'parameter')} and the second "
+            f"{big.solution.parameters:,}."
         )
     if one.se != "classical" and other.se == "classical":
         raise BetahatError(
@@ -160,24 +157,32 @@ def _is_same_data(small: Fit, rows: Rows) -> bool:
     )
 
 
-def _coordinates(small: Fit, big: Fit, rows: Rows) -> Floats:
-    """The small model's whitened columns as combinations of the big model's, if they are that."""
-    spans = [big.solution.span, small.solution.span]
+def _coordinates(small: Fit, big: Fit, rows: Rows) -> tuple[Floats, Floats]:
+    """The small model's columns, and its extra offset, in the big model's whitened columns."""
+    outer, inner = big.solution.span, small.solution.span
 
+    def offset_gap(batch: Batch) -> Floats:
+        gap = small.design.offset(batch) - big.design.offset(batch)
+        return np.full((1, len(batch)), gap)
+
+    same_offsets = set(small.spec.formula.offsets) == set(big.spec.formula.offsets)
+    extra = None if same_offsets else big.partialled(offset_gap)
     # Absorbed Poisson fits each take the effects out under their own weights; use the big one's.
     reweighs = big.spec.formula.absorbed and big.spec.kind == "poisson"
     within_big = big.partialled(lambda batch: small.design.block(batch).dense) if reweighs else None
 
     def measure(batch: Batch) -> Gram:
-        inner = small.block(batch)
-        inner = replace(inner, dense=within_big(batch)) if within_big else inner
-        outer = big.block(batch).rebased(spans[0].basis)
-        return outer.joined(inner.rebased(spans[1].basis)).gram(big.spec.roles.weight(batch))
+        block = small.block(batch)
+        if within_big:
+            block = replace(block, dense=within_big(batch))
+        both = big.block(batch).rebased(outer.basis).joined(block.rebased(inner.basis))
+        both = both.beside(extra(batch) if extra else np.zeros((1, len(batch))))
+        return both.gram(big.spec.roles.weight(batch))
 
     # Separated columns are in the model too, though their coefficients are infinite.
     separated = any(fit.solution.separation is not None for fit in (big, small))
-    whiteners = [np.eye(len(span.kept)) if separated else span.whitener for span in spans]
-    whitener, split = block_diag(*whiteners), whiteners[0].shape[1]
+    whiteners = [np.eye(len(span.kept)) if separated else span.whitener for span in (outer, inner)]
+    whitener, split = block_diag(*whiteners, 1), whiteners[0].shape[1]
     gram = whitener.T @ rows.sweep(measure).matrix() @ whitener
     norms = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
     gram /= np.outer(norms, norms)
@@ -185,5 +190,5 @@ def _coordinates(small: Fit, big: Fit, rows: Rows) -> Floats:
     left_over = (gram[split:, split:] - gram[split:, :split] @ within).diagonal()
     if (left_over > 1e-9).any():
         raise _not_nested()
-    coordinates: Floats = within / norms[:split, None]
-    return coordinates
+    within /= norms[:split, None]
+    return within[:, :-1], within[:, -1] * norms[-1]

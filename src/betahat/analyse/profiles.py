@@ -1,5 +1,6 @@
 """What an effect is averaged over: the sample, the sample with values fixed, or its means."""
 
+import math
 from collections.abc import Mapping
 from itertools import product
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from betahat.analyse.changes import Change, Variable, in_turn
+from betahat.analyse.changes import Change, Variable, as_list, in_turn
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
 from betahat.data.columns import level_text
@@ -27,28 +28,20 @@ class Profile(NamedTuple):
     @property
     def text(self) -> str:
         fixed = ", ".join(f"{name} = {level_text(value)}" for name, value in self.values.items())
-        return fixed and f" with {fixed}"
+        return f" with {fixed}" if fixed else ""
 
 
 def profiles(design: Design, at: Mapping[str, Any]) -> list[Profile]:
     """Every combination of the given values, the last variable changing fastest."""
     variables = [Variable.named(design, name, "at") for name in at]
-    grids = [
-        list(v) if hasattr(v, "__iter__") and not isinstance(v, str) else [v] for v in at.values()
-    ]
-    grids = [[v.item() if isinstance(v, np.generic) else v for v in grid] for grid in grids]
-    if not 0 < np.prod([float(len(grid)) for grid in grids]) <= MAX_PROFILES:
+    grids = [as_list(values) for values in at.values()]
+    if not 0 < math.prod(map(len, grids)) <= MAX_PROFILES:
         raise BetahatError(f"at must give from 1 to {MAX_PROFILES:,} combinations of values.")
-    settings = [
-        [(value, each.set_to(value)) for value in grid]
-        for each, grid in zip(variables, grids, strict=True)
-    ]
+    names = [variable.name for variable in variables]
+    changes = [list(map(each.set_to, grid)) for each, grid in zip(variables, grids, strict=True)]
     return [
-        Profile(
-            {v.name: value for v, (value, _) in zip(variables, chosen, strict=True)},
-            in_turn([c for _, c in chosen]),
-        )
-        for chosen in product(*settings)
+        Profile(dict(zip(names, values, strict=True)), in_turn(list(chosen)))
+        for values, chosen in zip(product(*grids), product(*changes), strict=True)
     ]
 
 
@@ -78,12 +71,8 @@ class Means(NamedTuple):
         for key, columns in design.held(batch).items():
             known[key] = np.array([[total(column, weight)] for column in columns])
         sums = {name: total(values, weight) for name, values in batch.numbers.items()}
-        return cls(
-            len(batch) if weight is None else float(weight.sum()),
-            sums,
-            known,
-            _First(batch.take(np.zeros(1, int))),
-        )
+        whole = len(batch) if weight is None else float(weight.sum())
+        return cls(whole, sums, known, _First(batch.take(np.zeros(1, int))))
 
     def row(self) -> Batch:
         """Numbers at their means, and factors at their levels' shares."""
@@ -93,6 +82,8 @@ class Means(NamedTuple):
 
 
 class _First:
+    """The first row, whose labels fill in where the shares have already been given."""
+
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
 

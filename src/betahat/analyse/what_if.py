@@ -6,34 +6,40 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from betahat.analyse.changes import Variable, in_turn
+from betahat.analyse.changes import Change, Variable, in_turn
 from betahat.analyse.groups import grouped, table_with
 from betahat.analyse.inference import numbers
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
-from betahat.design.rows import Rows
-from betahat.design.sample import Roles, total
+from betahat.data.table import Table
+from betahat.design.sample import Roles, Sample, total
 from betahat.errors import BetahatError, DataError, Note, counted
 from betahat.estimate.protocols import Predictor
 
 
+def _change(variable: Variable, value: Any) -> Change:
+    moved = variable.moved_by(value) if isinstance(value, str) else None
+    return moved or variable.set_to(value)
+
+
 def what_if(
     predictor: Predictor,
-    rows: Rows,
-    roles: Roles,
+    source: Sample | Table,
     changes: Mapping[str, Any],
     by: Any,
     notes: list[Note],
 ) -> pl.DataFrame:
+    """Over the model's own sample, with its weights, or over other rows, unweighted."""
     if not isinstance(changes, Mapping) or not changes:
         raise BetahatError(
             'what_if takes new values by variable, like {"educ": 16} or {"price": "+10%"}.'
         )
     variables = [Variable.named(predictor.design, name, "what_if") for name in changes]
-    change = in_turn([
-        (isinstance(value, str) and variable.moved_by(value)) or variable.set_to(value)
-        for variable, value in zip(variables, changes.values(), strict=True)
-    ])  # fmt: skip
+    change = in_turn(list(map(_change, variables, changes.values())))
+    if isinstance(source, Sample):
+        rows, roles = source.rows, source.roles
+    else:
+        rows, roles = predictor.design.rows_in(source, notes), Roles()
     rows, groups = grouped(rows, by)
 
     def measure(batch: Batch) -> Floats:

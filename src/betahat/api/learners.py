@@ -143,11 +143,8 @@ class Flexible(Printable):
     ) -> pl.DataFrame:
         """The mean prediction as observed, and with variables set (16, "no") or moved ("+10%")."""
         notes: list[Note] = []
-        if data is None:
-            rows, roles = self._sample().rows, self._recipe.task.roles
-        else:
-            rows, roles = self._fit.design.rows_in(open_table(data), notes), Roles()
-        table = what_if(self._fit, rows, roles, changes, by, notes)
+        source = self._sample() if data is None else open_table(data)
+        table = what_if(self._fit, source, changes, by, notes)
         warn(notes)
         return table
 
@@ -252,7 +249,7 @@ def knn(formula: str, data: Any, k: int | None = None, **options: Any) -> KnnMod
         check_count("k", k, 1)
     notes: list[Note] = []
     table, task = _task("knn", formula, data, options, notes)
-    model = KnnModel._fitted(Knn(task, k and int(k)), Rows(table), notes)
+    model = KnnModel._fitted(Knn(task, None if k is None else int(k)), Rows(table), notes)
     if scale := model._fit.design.scale:
         text = (
             f"Neighbours' values of {scale.natural.text} itself are averaged, which needs no "

@@ -15,7 +15,6 @@ from betahat.api.common import Printable, warn
 from betahat.arrays import Floats
 from betahat.data.sources import open_table
 from betahat.design.resolve import resolve_roles
-from betahat.design.sample import Roles
 from betahat.engine.threads import single_threaded_blas
 from betahat.errors import BetahatError, Note
 from betahat.estimate.fit import Fit
@@ -64,6 +63,12 @@ class Model(Printable):
         from betahat.api import saving
 
         return saving.from_text, (saving.to_text(self),)
+
+    def __copy__(self, _memo: Any = None) -> Model:
+        """A model never changes, so it is its own copy, and keeps its rows."""
+        return self
+
+    __deepcopy__ = __copy__
 
     @property
     def formula(self) -> str:
@@ -151,13 +156,10 @@ class Model(Printable):
         from betahat.api.scoring import write_predictions
 
         names = [keep] if isinstance(keep, str) else keep
-        options: dict[str, Any] = {
-            "interval": interval,
-            "level": level,
-            "scale": scale,
-            "weights": weights,
-        }
-        return write_predictions(self, path, open_table(data, client), keep=names, **options)
+        options: dict[str, Any] = {"interval": interval, "level": level, "scale": scale}
+        return write_predictions(
+            self, path, open_table(data, client), keep=names, weights=weights, **options
+        )
 
     def test(self, hypotheses: Names) -> pl.DataFrame:
         """The Wald test of equations such as "Radio = 4*TV", or that a named term is zero."""
@@ -201,11 +203,8 @@ class Model(Printable):
         from betahat.analyse.what_if import what_if
 
         notes: list[Note] = []
-        if data is None:
-            rows, roles = self._on_data().sample.rows, self._fit.spec.roles
-        else:
-            rows, roles = self._fit.design.rows_in(open_table(data), notes), Roles()
-        table = what_if(self._fit, rows, roles, changes, by, notes)
+        source = self._on_data().sample if data is None else open_table(data)
+        table = what_if(self._fit, source, changes, by, notes)
         warn(notes)
         return table
 

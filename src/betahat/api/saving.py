@@ -19,7 +19,8 @@ from betahat.store.regressions import decode_fit, encode_fit
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
-    write(_content(model), path, model._fit.data and model._fit.data.rows.table.origin)
+    sample = model._fit.data
+    write(_content(model), path, sample.rows.table.origin if sample else None)
 
 
 def write(content: dict[str, Any], path: str | os.PathLike[str], data_path: str | None) -> None:
@@ -90,7 +91,6 @@ def _is_same(fit: Fit, saved: Fit) -> bool:
     if fit.design.names != saved.design.names or fit.counts.size != saved.counts.size:
         return False
     beta, errors = saved.solution.beta, np.linalg.norm(saved.errors.root, axis=1)
-    close = np.abs(fit.solution.beta - beta) <= 1e-6 * errors + 1e-9 * np.abs(beta)
-    return bool(close.all()) and np.allclose(
-        np.linalg.norm(fit.errors.root, axis=1), errors, rtol=1e-5, atol=1e-12 * np.abs(beta)
-    )
+    new_errors = np.linalg.norm(fit.errors.root, axis=1)
+    same_estimates = np.allclose(fit.solution.beta, beta, rtol=1e-9, atol=1e-6 * errors)
+    return same_estimates and np.allclose(new_errors, errors, rtol=1e-5, atol=1e-12 * np.abs(beta))

@@ -65,7 +65,7 @@ class ModelOptions(DataOptions):
         }
         given |= {
             "firth": self.firth or None,
-            "cluster": self.cluster and column_list(self.cluster, table.names),
+            "cluster": column_list(self.cluster, table.names) if self.cluster else None,
         }
         table = open_table(table, connect(self.scheduler))
         kind: str = self.model or default_kind(self.formula, table)

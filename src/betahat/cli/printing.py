@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -11,6 +12,7 @@ from betahat.errors import Note
 
 AsJson = Annotated[bool, Option("--json", help="Print only JSON.")]
 Level = Annotated[float, Option(help="The confidence level of intervals.")]
+SaveTo = Annotated[Path | None, Option(help="Save the model as JSON, for predict.", metavar="FILE")]
 
 
 def print_json(result: Any) -> None:

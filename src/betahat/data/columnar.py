@@ -17,6 +17,7 @@ from betahat.data.table import Part, Request
 from betahat.errors import DataError, listed
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_WHOLE_NUMBER = r"^(0|-?[1-9]\d{0,17})$"
 
 
 class ColumnarTable(StreamedTable):
@@ -56,14 +57,13 @@ def open_columnar(paths: Sequence[Path]) -> ColumnarTable:
     found = [_folder_columns(file.path) for file in files]
     keys = [key for key in found[0] if key not in schema and all(key in each for each in found)]
     for key in keys:
-        is_whole = pl.Series([each[key] for each in found], dtype=pl.String).str.contains(
-            r"^(0|-?[1-9]\d{0,17})$"
-        )
-        schema[key] = pl.Int64() if is_whole.all() else pl.String()
-    constants = ({key: each[key] for key in keys} for each in found)
-    return ColumnarTable(
-        [replace(file, constants=each) for file, each in zip(files, constants, strict=True)], schema
-    )
+        values = pl.Series([each[key] for each in found], dtype=pl.String)
+        schema[key] = pl.Int64() if values.str.contains(_WHOLE_NUMBER).all() else pl.String()
+    files = [
+        replace(file, constants={key: each[key] for key in keys})
+        for file, each in zip(files, found, strict=True)
+    ]
+    return ColumnarTable(files, schema)
 
 
 def _folder_columns(path: Path) -> dict[str, str | None]:

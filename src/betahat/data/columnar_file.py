@@ -1,6 +1,6 @@
 """One Parquet or Arrow file, read in runs of row groups and checked for changes each time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -39,19 +39,15 @@ class ColumnarFile:
         with _naming(path):
             stamp = _stamp(path)
             scan = _scan.__wrapped__(path, stamp)
-            return cls(
-                path.absolute(),
-                stamp,
-                scan.collect_schema(),
-                scan.select(pl.len()).collect().item(),
-            )
+            height = scan.select(pl.len()).collect().item()
+            return cls(path.absolute(), stamp, scan.collect_schema(), height)
 
     def read(self, wanted: Schema, rows: range | None = None) -> pl.DataFrame:
         with self._unchanged():
             scan = _scan(self.path, self.stamp).select(pl.nth(self._places(wanted)))
-            return self._completed(
-                (scan if rows is None else scan.slice(rows.start, len(rows))).collect(), wanted
-            )
+            if rows is not None:
+                scan = scan.slice(rows.start, len(rows))
+            return self._completed(scan.collect(), wanted)
 
     def runs(self) -> Iterator[Run]:
         first = start = stop = 0
@@ -73,10 +69,9 @@ class ColumnarFile:
 
     def pandas_categories(self, name: str) -> tuple[str, ...] | None:
         """pandas saves the order of its categories, which Polars does not read."""
+        first_group = range(1 if self.height else 0)
         with self._unchanged():
-            for batch in self._record_batches(
-                range(min(self.height, 1)), self._places({name: pl.String()})
-            ):
+            for batch in self._record_batches(first_group, self._places([name])):
                 from_pandas = b"pandas" in (batch.schema.metadata or {})
                 return tuple(batch.column(0).dictionary.to_pylist()) if from_pandas else None
         return None
@@ -96,7 +91,7 @@ class ColumnarFile:
                 f"{self.path} has changed or gone since it was first read. Fit the model again."
             )
 
-    def _places(self, wanted: Schema) -> list[int]:
+    def _places(self, wanted: Collection[str]) -> list[int]:
         # With no column at all, a frame would lose its height.
         return [place for place, name in enumerate(self.schema) if name in wanted] or [0]
 
@@ -159,9 +154,8 @@ def _is_parquet(path: Path) -> bool:
 @lru_cache(maxsize=8)
 def _scan(path: Path, _stamp: Stamp) -> pl.LazyFrame:
     """Kept, since a scan remembers the footer once it has parsed it."""
-    scan = (pl.scan_parquet if _is_parquet(path) else pl.scan_ipc)(
-        path, glob=False, hive_partitioning=False
-    )
+    scan_file = pl.scan_parquet if _is_parquet(path) else pl.scan_ipc
+    scan = scan_file(path, glob=False, hive_partitioning=False)
     scan.collect_schema()
     return scan
 

@@ -1,5 +1,6 @@
 """The two ways to read a column: as numbers, or as labels."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +16,11 @@ LABEL_KINDS = ("boolean", "text", "category")
 
 _GLIMPSE = 8_191
 _PER_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
-_NUMBER_LIKE = r"^[\s\p{Sc}(]*[-+−]?\p{Sc}?\s?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[\s%\p{Sc})]*$"
+_MONEY = "$¢-¥\u20a0-\u20cf＄￥￦"
+_NUMBER_LIKE = re.compile(
+    rf"[\s{_MONEY}(]*[-+−]?[{_MONEY}]?\s?[.,]?\d[\d.,'\s]*+([eE][-+]?\d+)?[\s%{_MONEY})]*"
+)
+_ROUND_TIME = r"( 00:00:00)?\.0+$"
 
 
 class Coded(NamedTuple):
@@ -46,8 +51,8 @@ def level_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def looks_numeric(text: pl.Series) -> pl.Series:
-    return text.str.contains(_NUMBER_LIKE)
+def looks_numeric(text: str) -> bool:
+    return _NUMBER_LIKE.fullmatch(text) is not None
 
 
 def as_numbers(column: pl.Series) -> Floats:
@@ -60,26 +65,25 @@ def as_numbers(column: pl.Series) -> Floats:
     kind = kind_of(dtype)
     if kind == "other":
         raise _unusable(column)
-    if kind in ("text", "category") and column.null_count() < len(column):
-        dates = column.cast(pl.String).str.to_date("%Y-%m-%d", strict=False)
-        if (
-            days := dates if dates.null_count() == column.null_count() else period_days(column)
-        ) is not None:
-            return as_numbers(days)
-        text = column.drop_nulls().cast(pl.String)
-        odd = text.filter(~looks_numeric(text))
-        example = (odd if len(odd) else text)[0]
-        raise DataError(
-            f"Column {column.name!r} is used as a number but holds text, such as {example!r}. "
-            "Correct those cells or convert the column."
-        )
-    return column.to_physical().cast(pl.Float64).to_numpy() if kind == "date" else _doubles(column)
-
-
-def _doubles(column: pl.Series) -> Floats:
     if column.null_count() == len(column):
         return np.full(len(column), np.nan)
-    return column.cast(pl.Float64).to_numpy()
+    if kind in ("text", "category"):
+        return _text_as_days(column)
+    return (column.to_physical() if kind == "date" else column).cast(pl.Float64).to_numpy()
+
+
+def _text_as_days(column: pl.Series) -> Floats:
+    """Only dates and periods are numbers when written as text."""
+    dates = column.cast(pl.String).str.to_date("%Y-%m-%d", strict=False)
+    days = dates if dates.null_count() == column.null_count() else period_days(column)
+    if days is not None:
+        return as_numbers(days)
+    texts = column.drop_nulls().cast(pl.String)
+    example = next((text for text in texts if not looks_numeric(text)), texts[0])
+    raise DataError(
+        f"Column {column.name!r} is used as a number but holds text, such as {example!r}. "
+        "Correct those cells or convert the column."
+    )
 
 
 def as_labels(column: pl.Series) -> Coded:
@@ -93,7 +97,10 @@ def as_labels(column: pl.Series) -> Coded:
         raise _unusable(column)
     if kind_of(dtype) == "number":
         return _numbers_as_labels(column)
-    return _text_as_labels(column.cast(pl.String))
+    coded = _text_as_labels(column.cast(pl.String))
+    if dtype == pl.Datetime:  # pandas holds dates as times, and both must give the same level.
+        return coded._replace(labels=coded.labels.str.replace(_ROUND_TIME, ""))
+    return coded
 
 
 def _text_as_labels(text: pl.Series) -> Coded:
@@ -104,7 +111,8 @@ def _text_as_labels(text: pl.Series) -> Coded:
             coded = _on_all_cores(text, lambda x: x.cast(pl.Enum(labels), strict=False))
             if coded.null_count() == text.null_count():
                 return Coded(physical_codes(coded, len(labels)), labels)
-    labels = _on_all_cores(text, lambda x: x.unique()).drop_nulls().sort()
+    labels = _on_all_cores(text, lambda x: x.unique()).drop_nulls()
+    labels = labels.sort(multithreaded=len(labels) > _GLIMPSE)
     coded = _on_all_cores(text, lambda x: x.cast(pl.Enum(labels)))
     return Coded(physical_codes(coded, len(labels)), labels)
 
@@ -125,12 +133,7 @@ def _numbers_as_labels(column: pl.Series) -> Coded:
     if not column.dtype.is_integer():
         column = pl.Series(as_numbers(column) + 0.0, nan_to_null=True)  # adding 0 turns -0 into 0
     low, high = column.min(), column.max()
-    if (
-        isinstance(low, int)
-        and isinstance(high, int)
-        and high - low <= len(column)
-        and high < 2**62
-    ):
+    if isinstance(low, int) and isinstance(high, int) and high <= min(low + len(column), 2**62):
         # Dense integers are their own codes: no hashing and no sort.
         offsets = column.cast(pl.Int64) - low
         return Coded(physical_codes(offsets, high - low + 1), pl.Series(np.arange(low, high + 1)))

@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from polars.exceptions import PolarsError
 
 from betahat.data.columns import level_text
 from betahat.data.memory import MemoryTable
 from betahat.errors import DataError, listed
+
+# Units that Polars does not take from NumPy.
+_COARSE_TIMES = [f"datetime64[{unit}]" for unit in "YMWhms"]
 
 
 def from_polars(frame: pl.DataFrame) -> MemoryTable:
@@ -25,9 +29,8 @@ def from_pandas(frame: Any) -> MemoryTable:
     in_index = [name for name in frame.index.names if isinstance(name, str) and name not in keys]
 
     def fetch(name: str) -> pl.Series:
-        return _column(
-            name, snapshot[keys[name]] if name in keys else snapshot.index.get_level_values(name)
-        )
+        values = snapshot[keys[name]] if name in keys else snapshot.index.get_level_values(name)
+        return _column(name, values)
 
     table = MemoryTable(names + in_index, len(frame), fetch)
     table.index_names = in_index
@@ -73,32 +76,40 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
 
 def _column(name: str, values: Any) -> pl.Series:
     try:
-        if isinstance(values, pl.Series):
-            return values.alias(name)
-        if is_instance(values, "pandas", "Series", "Categorical", "Index"):
-            return _pandas_column(name, sys.modules["pandas"].Series(values, copy=False))
-        if getattr(values, "ndim", 1) > 1:
-            raise ValueError(f"it has {values.ndim} dimensions")
-        if isinstance(values, np.ndarray) and values.dtype != object:
-            if type(values) is np.ndarray:
-                return pl.Series(name, values)
-            values = values.tolist()  # A masked array gives None for its hidden cells.
-        if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
-            return _arrow_column(name, values)
-        cells = [values] if _is_one_value(values) else values
-        # NaN, the one value unequal to itself, is missing among text too.
-        return pl.Series(name, [None if cell != cell else cell for cell in cells], strict=False)
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        return _converted(name, values)
+    except (TypeError, ValueError, OverflowError, NotImplementedError, PolarsError) as error:
         raise DataError(f"Column {name!r} cannot be read as one value per row: {error}") from error
+
+
+def _converted(name: str, values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if is_instance(values, "pandas", "Series", "Categorical", "Index"):
+        return _pandas_column(name, sys.modules["pandas"].Series(values, copy=False))
+    if getattr(values, "ndim", 1) > 1:
+        raise ValueError(f"it has {values.ndim} dimensions")
+    if isinstance(values, Mapping):
+        raise ValueError("it is a dict, where a list is needed")
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        if type(values) is np.ndarray and values.dtype.name not in _COARSE_TIMES:
+            return pl.Series(name, values)
+        values = values.tolist()  # A masked array gives None for its hidden cells.
+    if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
+        return _arrow_column(name, values)
+    cells = [values] if _is_one_value(values) else values
+    return pl.Series(name, [cell if _is_present(cell) else None for cell in cells], strict=False)
+
+
+def _is_present(cell: Any) -> bool:
+    """NaN, NaT and pandas' NA are not equal to themselves, and are missing among text too."""
+    equal = cell == cell
+    return equal is True or equal is np.True_
 
 
 def _pandas_column(name: str, column: Any) -> pl.Series:
     if column.dtype.name == "category":
-        return _declared(
-            name,
-            [level_text(label) for label in column.cat.categories],
-            column.cat.codes.to_numpy(),
-        )
+        labels = [level_text(label) for label in column.cat.categories]
+        return _declared(name, labels, column.cat.codes.to_numpy())
     if column.dtype.name.startswith("period"):
         return pl.Series(name, column.dt.to_timestamp())
     if column.dtype.name.startswith("Sparse"):

@@ -19,7 +19,8 @@ _LARGEST_PART = 131_072
 def spans(height: int) -> Iterator[range]:
     """Runs of rows for threads: enough to share out evenly, each long enough to be worth a task."""
     count = max(-(-height // _LARGEST_PART), min(height // _SMALLEST_PART, 8), 1)
-    count += count % 2 * (count > 1)
+    if count > 1 and count % 2:
+        count += 1
     return (range(height * i // count, height * (i + 1) // count) for i in range(count))
 
 
@@ -80,7 +81,6 @@ class MemoryTable(Table):
     def parts(self, request: Request) -> list[Part]:
         numbers = {key: self.column(name) for key, name in request.numbers.items()}
         labels = {key: self._labels(name) for key, name in request.labels.items()}
-
         return [Slices(cutter(numbers, labels), span) for span in spans(self.height)]
 
     def _labels(self, name: str) -> Coded:
@@ -100,6 +100,8 @@ def _digest(column: pl.Series) -> int:
     digest = xxh3_64()
     if column.dtype.is_numeric() or column.dtype.is_temporal():
         for chunk in column.get_chunks() if column.n_chunks() > 1 else [column]:
-            if not chunk.has_nulls() and not chunk.dtype.is_decimal():
+            if chunk.has_nulls():  # Its bytes would need a copy, so the sum stands in for them.
+                digest.update(repr(chunk.to_physical().sum()).encode())
+            elif not chunk.dtype.is_decimal():
                 digest.update(chunk.to_numpy().view(np.uint8).data)
     return digest.intdigest()

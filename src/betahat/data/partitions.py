@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from betahat.data.frames import distinct_names, from_pandas
-from betahat.data.queries import Digests, check_same
+from betahat.data.queries import Digests, check_same, with_witness
 from betahat.data.streamed import Frames
 from betahat.data.table import Part, Request, Table
 from betahat.errors import DataError, need_extra
@@ -41,35 +41,34 @@ class DaskTable(Table):
 
     def parts(self, request: Request) -> Iterable[Part]:
         dask = need_extra("dask", "dask")
-        known = list(self._digests[0])
-        columns = (
-            request.columns if set(known) & set(request.columns) else [*known, *request.columns]
-        )
-        schema = {name: self.dtype(name) for name in columns or self.names[:1]}
-        frames = [
-            dask.delayed(partial(_converted, schema))(each)
-            for each in self._frame[list(schema)].to_delayed()
-        ]
-        if not schema.keys() <= set(known):
-            # Row numbers need the partitions' heights, and later passes their checksums.
-            seen = dask.compute(
-                *map(dask.delayed(_measured), frames), scheduler=self.cluster or "threads"
-            )
-            for digests, (_, found) in zip(self._digests, seen, strict=True):
-                check_same(digests, found)
-            self._heights = [height for height, _ in seen]
-            self.height = sum(self._heights)
+        columns = with_witness(request.columns, self._digests[0]) or self.names[:1]
+        schema = {name: self.dtype(name) for name in columns}
+        # The full optimiser would join partitions, differently for each choice of columns.
+        partitions = self._frame[list(schema)].simplify().to_delayed(optimize_graph=False)
+        frames = [dask.delayed(partial(_converted, schema))(each) for each in partitions]
+        if not schema.keys() <= self._digests[0].keys():
+            self._measure(frames)
         ends = accumulate(self._heights)
         makers = [
             partial(_part, range(end - height, end), request, digests)
             for end, height, digests in zip(ends, self._heights, self._digests, strict=True)
         ]
+        pairs = zip(makers, frames, strict=True)
         if self.cluster:
-            return [dask.delayed(make)(frame) for make, frame in zip(makers, frames, strict=True)]
-        return (
-            make(frame.compute(scheduler="sync"))
-            for make, frame in zip(makers, frames, strict=True)
-        )
+            return [dask.delayed(make)(frame) for make, frame in pairs]
+        return (make(frame.compute(scheduler="sync")) for make, frame in pairs)
+
+    def _measure(self, frames: list[Any]) -> None:
+        """Row numbers need the partitions' heights, and later passes their checksums."""
+        dask = need_extra("dask", "dask")
+        measures = map(dask.delayed(_measured), frames)
+        seen = dask.compute(*measures, scheduler=self.cluster or "threads")
+        if len(seen) != len(self._digests):
+            raise DataError("The Dask frame's partitions vary between reads. Call persist() on it.")
+        for digests, (_, found) in zip(self._digests, seen, strict=True):
+            check_same(digests, found)
+        self._heights = [height for height, _ in seen]
+        self.height = sum(self._heights)
 
 
 def _converted(schema: dict[str, pl.DataType], partition: Any) -> pl.DataFrame:

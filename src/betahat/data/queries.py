@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,8 @@ def _running() -> Iterator[None]:
     try:
         yield
     except (OSError, pl.exceptions.PolarsError) as error:
-        raise DataError(f"The query cannot be run: {str(error).partition(chr(10))[0]}") from error
+        cause = str(error).partition("\n")[0]
+        raise DataError(f"The query cannot be run: {cause}") from error
 
 
 def from_lazy(query: pl.LazyFrame) -> Table:
@@ -54,6 +55,11 @@ class Digests:
         return {name: digest.intdigest() for name, digest in self._running.items()}
 
 
+def with_witness(columns: list[str], known: dict[str, int]) -> list[str]:
+    """The columns, and one read before, which shows that new ones belong to the same rows."""
+    return columns if known.keys() & columns else [*islice(known, 1), *columns]
+
+
 def check_same(known: dict[str, int], seen: dict[str, int]) -> None:
     for name, digest in seen.items():
         if known.setdefault(name, digest) != digest:
@@ -72,8 +78,7 @@ class QueryTable(StreamedTable):
         self._digests: dict[str, int] = {}
 
     def _frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        # A column read before shows that new ones belong to the same rows.
-        columns = columns if self._digests.keys() & columns else [*self._digests, *columns]
+        columns = with_witness(columns, self._digests)
         chosen = self._query.select(pl.nth([self.names.index(name) for name in columns] or [0]))
         digests = Digests()
         with _running():
@@ -84,11 +89,7 @@ class QueryTable(StreamedTable):
 
     def read(self, columns: list[str]) -> pl.DataFrame:
         frames = [frame[columns] for frame in self._frames(columns)]
-        return (
-            pl.concat(frames)
-            if frames
-            else pl.DataFrame(schema={name: self.schema[name] for name in columns})
-        )
+        return pl.concat(frames or [pl.DataFrame(schema=self.schema)[columns]])
 
     def stream(self, request: Request) -> Iterator[Part]:
         start = 0

@@ -95,7 +95,8 @@ class Table(ABC):
         if not alike:
             raise DataError(f"There is no column {name!r}. {suggestion(name, self.names)}")
         note = Note("name_matched", f"{name!r} was taken to mean the column {alike[0]!r}.")
-        notes += [note] * (note not in notes)
+        if note not in notes:
+            notes.append(note)
         return alike[0]
 
 

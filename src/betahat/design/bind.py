@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from betahat.data.batch import Batch
-from betahat.data.columns import Coded, looks_numeric
+from betahat.data.columns import looks_numeric
 from betahat.data.table import Table
 from betahat.design.design import Design, reading_for
 from betahat.design.expressions import Evaluator
@@ -47,43 +47,49 @@ def bind(
 
     evaluator = Evaluator(kinds, learn(expressions, sample, kinds, notes))
     factors = [part for part in formula.parts if is_factor(part, kinds)]
-    factors += [outcome] * (text_outcome or (binary and is_factor(outcome, kinds)))
+    if text_outcome or (binary and is_factor(outcome, kinds)):
+        factors.append(outcome)
     levels, extents = _inspect(expressions, factors, sample, evaluator)
     for factor in factors:
         _check_levels(factor, levels[factor.text], kinds, sample, factor is outcome, notes)
 
     seen = levels[outcome.text] if outcome.text in levels else extents[outcome.text][0]
     _check_outcome(label(outcome), seen, binary)
+    ranges = {name: sample.extents[name] for name in reading.numbers}
+    if isinstance(seen, Extent):
+        ranges[outcome.text] = seen
+    origins = {
+        part.text: tuple(extent.origin for extent in extents[part.text])
+        for part in formula.parts
+        if part.text in extents
+    }
     design = Design(
         formula,
         kinds,
-        {name: sample.extents[name] for name in reading.numbers}
-        | ({outcome.text: seen} if isinstance(seen, Extent) else {}),
+        ranges,
         evaluator.learned,
         {text: Levels(found.values) for text, found in levels.items()},
-        {
-            p.text: tuple(e.origin for e in extents[p.text])
-            for p in formula.parts
-            if p.text in extents
-        },
+        origins,
         find_event(label(outcome), seen, event) if binary else None,
         frozenset(name for name in reading.numbers if _is_rounded(name, rows.table, sample)),
     )
-    if len(set(design.names)) < design.width:
-        twice = next(name for name in design.names if design.names.count(name) > 1)
+    _check_names(design.names)
+    return design, sample.sized_for(len(design.dense_at))
+
+
+def _check_names(names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
         raise FormulaError(
             f"Two columns of the model would be named {twice}. Remove or rename one."
         )
-    return design, sample.sized_for(len(design.dense_at))
 
 
 def _is_rounded(name: str, table: Table, sample: Sample) -> bool:
     """Whole numbers, such as years, are exact even in 32 bits."""
     extent = sample.extents[name]
-    return (
-        not (extent.low.is_integer() and extent.high.is_integer())
-        and table.dtype(name) == pl.Float32
-    )
+    is_whole = extent.low.is_integer() and extent.high.is_integer()
+    return not is_whole and table.dtype(name) == pl.Float32
 
 
 def _inspect(
@@ -96,26 +102,26 @@ def _inspect(
     levels = {
         f.text: sample.levels[name] for f in factors if (name := column_behind(f)) is not None
     }
-    numeric = [node for node in expressions if node not in factors] if factors else expressions
+    numeric = [node for node in expressions if node not in factors]
     extents: dict[str, tuple[Extent, ...]] = {
         node.text: (sample.extents[node.name],) for node in numeric if isinstance(node, Name)
     }
     computed = [
         node for node in expressions if node.text not in levels and node.text not in extents
     ]
+    if not computed:
+        return levels, extents
     roles = sample.roles
 
     def look(node: Expression, batch: Batch) -> tuple[bool, Any]:
         if node in factors:
-            coded: Coded = evaluator.labels(node, batch)
+            coded = evaluator.labels(node, batch)
             undefined = bool(coded.codes.min() < 0)
             return undefined, None if undefined else Tally.of(coded, roles.copies(batch))
         found = tuple(map(Extent.of, np.atleast_2d(evaluator.numbers(node, batch))))
         return not all(extent.finite for extent in found), found
 
-    seen = (
-        sample.rows.sweep(lambda batch: tuple(look(n, batch) for n in computed)) if computed else ()
-    )
+    seen = sample.rows.sweep(lambda batch: tuple(look(node, batch) for node in computed))
     for node, (undefined, found) in zip(computed, seen, strict=True):
         if undefined:
             refuse_undefined(node, sample, evaluator)
@@ -137,6 +143,8 @@ def _check_levels(
     name = label(factor)
     if isinstance(factor, Name) and kinds[name] == "text" and not (is_outcome and len(levels) <= 2):
         _refuse_numbers_as_text(factor, levels)
+    if levels.values.dtype.is_float() and levels.values.is_infinite().any():
+        raise DataError(f"{name} has infinite values. Correct them or make them missing.")
     if is_outcome:
         return
     if len(levels) == sample.counts.size > 2:
@@ -162,17 +170,18 @@ def _check_levels(
 
 
 def _refuse_numbers_as_text(column: Name, levels: Levels) -> None:
-    numeric = looks_numeric(levels.values).to_numpy()
-    if levels.counts is not None and levels.counts[numeric].sum() > levels.counts.sum() / 2:
-        odd = levels.values.filter(~numeric).head(7).to_list()
-        found = f"is mostly numbers but holds {listed(map(repr, odd))}" if odd else (
-            f"holds numbers written as text, such as {levels.values[0]!r}"
-        )  # fmt: skip
-        way_out = "Correct those cells" if odd else "Convert it to numbers"
-        raise DataError(
-            f"Column {column.name!r} {found}. {way_out}, or write C({column.text}) if its values "
-            "are labels."
+    numeric = np.array([looks_numeric(text) for text in levels.texts])
+    if levels.counts is None or levels.counts[numeric].sum() <= levels.counts.sum() / 2:
+        return
+    if odd := [repr(levels.texts[place]) for place in np.flatnonzero(~numeric)]:
+        problem = f"is mostly numbers but holds {listed(odd)}. Correct those cells"
+    else:
+        problem = (
+            f"holds numbers written as text, such as {levels.texts[0]!r}. Convert it to numbers"
         )
+    raise DataError(
+        f"Column {column.name!r} {problem}, or write C({column.text}) if its values are labels."
+    )
 
 
 def _check_outcome(name: str, seen: Levels | Extent, binary: bool) -> None:

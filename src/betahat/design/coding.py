@@ -1,8 +1,8 @@
 """Which columns each term makes, in R's order and R's full-rank coding."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -129,6 +129,16 @@ def code_terms(
         earlier.append(texts)
         start += width
     return tuple(coded)
+
+
+def only(wanted: Collection[Term], coded: Sequence[CodedTerm]) -> tuple[CodedTerm, ...]:
+    """Some of the terms, coded as they were, with their columns moved together."""
+    kept, start = [], coded[0].columns.start
+    for term in coded:
+        if term.term in wanted:
+            kept.append(replace(term, columns=range(start, start + len(term.columns))))
+            start += len(term.columns)
+    return tuple(kept)
 
 
 def _factor(part: Expression, levels: Levels, reduced: bool) -> Factor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from betahat.arrays import Floats, Ints, Mask
 from betahat.data.batch import Batch
 from betahat.data.table import Request, Table
-from betahat.design.coding import CodedTerm, Factor, Numeric, code_terms
+from betahat.design import products
+from betahat.design.coding import CodedTerm, code_terms, only
 from betahat.design.expressions import Evaluator, Learned
 from betahat.design.levels import Levels
 from betahat.design.outcome import Event, Scale, scale_of
@@ -44,6 +45,8 @@ class Design:
     """Columns that were stored as 32-bit floats."""
     dense_slopes: bool = False
     """Whether products of numbers and factors are written out, however many levels there are."""
+    coded_within: Formula | None = None
+    """A larger formula whose coding the terms keep, so that dropping a term only drops columns."""
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -51,7 +54,8 @@ class Design:
 
     @cached_property
     def terms(self) -> tuple[CodedTerm, ...]:
-        return code_terms(self.formula, self.levels, self.origins)
+        coded = code_terms(self.coded_within or self.formula, self.levels, self.origins)
+        return only(self.formula.terms, coded) if self.coded_within else coded
 
     @cached_property
     def factors(self) -> list[Expression]:
@@ -69,15 +73,15 @@ class Design:
 
     @cached_property
     def names(self) -> list[str]:
-        return ["Intercept"] * self.has_intercept + [n for term in self.terms for n in term.names]
+        names = [name for term in self.terms for name in term.names]
+        return ["Intercept", *names] if self.has_intercept else names
 
     @cached_property
     def shift(self) -> Floats:
-        if not self.formula.intercept:
-            return np.zeros(self.width)
-        return np.array(
-            [0.0] * self.has_intercept + [o for term in self.terms for o in term.origins]
-        )
+        shift = np.zeros(self.width)
+        if self.formula.intercept:
+            shift[int(self.has_intercept) :] = [o for term in self.terms for o in term.origins]
+        return shift
 
     @property
     def precision(self) -> Floats:
@@ -90,7 +94,7 @@ class Design:
 
     @cached_property
     def dense_at(self) -> Ints:
-        return self._dense_columns(self.terms, self.has_intercept, False)
+        return self._dense_columns(self.terms, self.has_intercept, every=False)
 
     @cached_property
     def scale(self) -> Scale | None:
@@ -100,12 +104,9 @@ class Design:
         """Coefficients, or a root, for the user's columns: the intercept takes the shift."""
         if not self.has_intercept:
             return coefficients
+        shift = self.shift.astype(np.longdouble) if coefficients.ndim == 1 else self.shift
         result = coefficients.copy()
-        result[0] -= (
-            self.shift.astype(np.longdouble) @ coefficients
-            if coefficients.ndim == 1
-            else self.shift @ coefficients
-        )
+        result[0] -= shift @ coefficients
         return result
 
     def reading(self, outcome: bool = False) -> Reading:
@@ -147,9 +148,9 @@ class Design:
 
     def natural_outcome(self, batch: Batch) -> Floats:
         """The outcome in its own units: y, not log(y)."""
-        return (
-            self.evaluator.numbers(self.scale.natural, batch) if self.scale else self.outcome(batch)
-        )
+        if self.scale is None:
+            return self.outcome(batch)
+        return self.evaluator.numbers(self.scale.natural, batch)
 
     def offset(self, batch: Batch) -> Floats | float:
         return sum((self.evaluator.numbers(node, batch) for node in self.formula.offsets), 0.0)
@@ -176,51 +177,34 @@ class Design:
         self, batch: Batch, terms: Sequence[CodedTerm] | None = None, slope_in: str | None = None
     ) -> Block:
         """The model's columns; or only those of `terms`; or their derivatives in one variable."""
-        whole = terms is None
-        terms = self.terms if terms is None else terms
-        as_shares = any(
-            np.ndim(batch.known.get(codes_key(f.part), 0)) == 2 for t in terms for f in t.factors
-        )
-        intercept = whole and self.has_intercept
-        at = (
-            self.dense_at
-            if whole and not as_shares
-            else self._dense_columns(terms, intercept, as_shares)
-        )
+        chosen = self.terms if terms is None else terms
+        intercept = int(terms is None and self.has_intercept)
+        codes = {f.part.text: self.codes(f.part, batch) for term in chosen for f in term.factors}
+        as_shares = any(each.ndim == 2 for each in codes.values())
+        is_usual = terms is None and not as_shares
+        at = self.dense_at if is_usual else self._dense_columns(chosen, intercept, as_shares)
         dense = np.empty((len(at), len(batch)))
-        dense[: int(intercept)] = 1
+        dense[:intercept] = 1
         indicators: list[Indicator] = []
-        filled = int(intercept)
-        for term in terms:
+        filled = intercept
+        for term in chosen:
             if not term.columns:
                 continue
-            values = (
-                self._slopes(term.numerics, batch, slope_in)
-                if slope_in
-                else self._products(term.numerics, batch)
-            )
-            if self._is_sparse(term) and not as_shares:
-                cells = self._cells(term.factors, batch)
-                indicators += [
-                    Indicator(cells, *pair) for pair in zip(values, term.grid, strict=True)
-                ]
-                continue
-            if term.factors:
-                dummies = reduce(
-                    _crossed, (f.columns(self.codes(f.part, batch)) for f in term.factors)
-                )
-                own = dense[filled : filled + len(term.columns)]
-                if len(values) == 1:
-                    np.multiply(dummies, 1.0 if values[0] is None else values[0], out=own)
-                else:
-                    for value, columns in zip(values, term.grid, strict=True):
-                        own[columns - term.columns.start] = dummies * value
+            if slope_in:
+                values = products.slopes(term, self.evaluator, batch, slope_in)
             else:
-                for row, (value, column) in enumerate(
-                    zip(values, term.columns, strict=True), filled
-                ):
-                    np.subtract(value, 0.0 if slope_in else self.shift[column], out=dense[row])
-            filled += len(term.columns)
+                values = products.products(term, self.evaluator, batch)
+            levels = [codes[factor.part.text] for factor in term.factors]
+            if self._is_sparse(term) and not as_shares:
+                indicators += products.indicators(term, values, levels)
+                continue
+            own = dense[filled : filled + len(term.columns)]
+            filled += len(own)
+            if term.factors:
+                products.write_dummies(term, values, levels, own)
+            else:
+                for value, column, row in zip(values, term.columns, own, strict=True):
+                    np.subtract(value, 0.0 if slope_in else self.shift[column], out=row)
         return Block(dense, at, tuple(indicators), self.width)
 
     def _is_sparse(self, term: CodedTerm) -> bool:
@@ -230,46 +214,9 @@ class Design:
         many = len(term.columns) > 0 and term.grid.shape[1] > DENSE_DUMMIES
         return many and not any(factor.sum_coded for factor in term.factors)
 
-    def _dense_columns(self, terms: Sequence[CodedTerm], intercept: bool, every: bool) -> Ints:
+    def _dense_columns(self, terms: Sequence[CodedTerm], intercept: int, every: bool) -> Ints:
         columns = (c for term in terms if every or not self._is_sparse(term) for c in term.columns)
-        return np.array([0] * intercept + list(columns), np.intp)
-
-    def _columns(self, piece: Numeric, batch: Batch) -> list[Floats]:
-        values = self.evaluator.numbers(piece.part, batch)
-        return [values] if values.ndim == 1 else list(values)
-
-    def _products(self, pieces: Sequence[Numeric], batch: Batch) -> list[Any]:
-        return (
-            reduce(_multiplied, [self._columns(piece, batch) for piece in pieces])
-            if pieces
-            else [None]
-        )
-
-    def _slopes(self, pieces: Sequence[Numeric], batch: Batch, name: str) -> list[Any]:
-        """The product rule."""
-        products: list[Any] = [1.0]
-        slopes: list[Any] = [0.0]
-        for piece in pieces:
-            columns = self._columns(piece, batch)
-            own = np.broadcast_to(
-                self.evaluator.slope(piece.part, name, batch), (piece.width, len(batch))
-            )
-            pairs = zip(_multiplied(slopes, columns), _multiplied(products, list(own)), strict=True)
-            products, slopes = _multiplied(products, columns), [a + b for a, b in pairs]
-        return slopes if pieces else [np.zeros(len(batch))]
-
-    def _cells(self, factors: Sequence[Factor], batch: Batch) -> Ints:
-        """Which of the term's dummies each row fills; one past the last for none."""
-        count = int(np.prod([factor.width for factor in factors]))
-        cells: Any = None
-        stride = 1
-        for factor in factors:
-            place = np.full(len(factor.levels) + 1, count)
-            place[factor.coded] = np.arange(factor.width) * stride
-            own = place.take(self.codes(factor.part, batch))
-            cells = own if cells is None else np.minimum(cells + own, count)
-            stride *= factor.width
-        return cells
+        return np.array([*range(intercept), *columns], np.intp)
 
 
 def codes_key(part: Expression) -> str:
@@ -278,8 +225,10 @@ def codes_key(part: Expression) -> str:
 
 def reading_for(formula: Formula, kinds: Kinds, outcome: bool, binary: bool) -> Reading:
     reading = Reading(kinds)
-    if outcome:
-        (reading.part if binary else reading.number)(formula.outcome)
+    if outcome and binary:
+        reading.part(formula.outcome)
+    elif outcome:
+        reading.number(formula.outcome)
     for part in formula.parts:
         reading.part(part)
     for offset in formula.offsets:
@@ -288,11 +237,3 @@ def reading_for(formula: Formula, kinds: Kinds, outcome: bool, binary: bool) -> 
         for part in term.parts:
             reading.label(part)
     return reading
-
-
-def _multiplied(first: list[Any], second: list[Any]) -> list[Any]:
-    return [a * b for b in second for a in first]
-
-
-def _crossed(first: Floats, second: Floats) -> Floats:
-    return (second[:, None] * first).reshape(len(first) * len(second), -1)

@@ -9,7 +9,7 @@ from betahat.arrays import Floats
 from betahat.data.batch import Batch
 from betahat.design import bases
 from betahat.design.expressions import Evaluator, Learned
-from betahat.design.quantiles import Wanted, quantiles
+from betahat.design.quantiles import Series, Wanted, quantiles
 from betahat.design.sample import Sample
 from betahat.design.summaries import Extent, Moments
 from betahat.design.types import Kinds, is_factor
@@ -37,9 +37,8 @@ def learn(
         ready = [
             call for call in waiting if not any(node in waiting for node in call.argument.walk())
         ]
-        for call, (extent, moments) in zip(
-            ready, _summaries(ready, sample, evaluator), strict=True
-        ):
+        summaries = _summaries(ready, sample, evaluator)
+        for call, (extent, moments) in zip(ready, summaries, strict=True):
             if not extent.finite:
                 refuse_undefined(call.argument, sample, evaluator)
             learned[call.text] = _learned(call, extent, moments, sample, evaluator, notes)
@@ -83,21 +82,17 @@ def _learned(
     def series(batch: Batch) -> tuple[Floats, Floats | None]:
         return evaluator.numbers(call.argument, batch), roles.copies(batch)
 
-    wanted = Wanted(
-        series, extent, moments.weight, np.linspace(0, 1, call.count("df") + 1)[1:-1].tolist()
-    )
-    return (
-        _knots(call, wanted, sample, notes)
-        if call.function == "ns"
-        else _polynomial(call, wanted, moments, sample)
-    )
+    if call.function == "poly":
+        return _polynomial(call, series, moments, sample)
+    shares = np.linspace(0, 1, call.count("df") + 1)[1:-1].tolist()
+    return _knots(call, Wanted(series, extent, moments.weight, shares), sample, notes)
 
 
-def _polynomial(call: Call, wanted: Wanted, moments: Moments, sample: Sample) -> tuple[float, ...]:
+def _polynomial(call: Call, series: Series, moments: Moments, sample: Sample) -> tuple[float, ...]:
     degree = call.count("degree")
 
     def vandermonde(batch: Batch) -> Stack:
-        x, copies = wanted.series(batch)
+        x, copies = series(batch)
         matrix = np.vander((x - moments.mean) / moments.sd, degree + 1, increasing=True)
         return Stack(matrix if copies is None else matrix * np.sqrt(copies)[:, None])
 
@@ -135,8 +130,8 @@ def refuse_undefined(node: Expression, sample: Sample, evaluator: Evaluator) -> 
         return int(bad.sum()), (batch.row[bad][:3] + 1).tolist()
 
     count, rows = sample.rows.sweep(find)
-    examples = f"row{'s' * (count > 1)} {listed(rows[:3])}"
-    where = f"{counted(count, 'row')} ({'such as ' * (count > 3)}{examples})"
+    lead = "row" if count == 1 else "rows" if count <= 3 else "such as rows"
+    where = f"{counted(count, 'row')} ({lead} {listed(rows[:3])})"
     if isinstance(node, Name):
         raise DataError(
             f"{node.name} is infinite in {where}. Correct those values or make them missing."

@@ -69,10 +69,8 @@ class Tally:
     @classmethod
     def of(cls, coded: Coded, freq: Floats | None = None) -> "Tally":
         counts = np.ones(len(coded.codes)) if freq is None else freq
-        return cls(
-            ((coded.labels, GroupSums.of(coded.codes, counts[None], len(coded.labels))),),
-            coded.declared,
-        )
+        sums = GroupSums.of(coded.codes, counts[None], len(coded.labels))
+        return cls(((coded.labels, sums),), coded.declared)
 
     def __add__(self, other: "Tally") -> "Tally":
         (labels, counts), (next_labels, more) = self.pieces[-1], other.pieces[0]
@@ -101,7 +99,7 @@ class Tally:
         if labels.dtype == pl.String and not self.declared:
             numbers = labels.cast(pl.Float64, strict=False).to_numpy()[order]
             if not np.isnan(numbers).any():
-                return Levels(
-                    labels.gather(order := order[np.argsort(numbers, kind="stable")]), counts[order]
-                )
-        return Levels(labels if len(order) == len(labels) else labels.gather(order), counts[order])
+                order = order[np.argsort(numbers, kind="stable")]
+        # Keeping the very same labels spares `codes` a look-up.
+        is_same = np.array_equal(order, np.arange(len(labels)))
+        return Levels(labels if is_same else labels.gather(order), counts[order])

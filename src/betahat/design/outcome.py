@@ -13,7 +13,7 @@ from betahat.design.summaries import Extent
 from betahat.errors import DataError, listed
 from betahat.formula.syntax import Call, Chain, Expression, constant_number, without_i
 
-_YES_NO = ({"no": False, "yes": True}, {"false": False, "true": True})
+_NO_YES = (("0", "1"), ("no", "yes"), ("false", "true"))
 _LOG_BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
 
 
@@ -66,18 +66,20 @@ def find_event(outcome: str, seen: Levels | Extent, chosen: Any) -> Event:
     else:
         texts = seen.texts
     words = [text.strip().casefold() for text in texts]
-    meaning = next((pair for pair in _YES_NO if set(words) <= set(pair)), None)
-    keys = words if meaning else texts
+    no_yes = next((pair for pair in _NO_YES if set(words) <= set(pair)), None)
+    keys = words if no_yes else texts
     if len(set(keys)) != 2:
         way_out = f'Define an event: I({outcome} == "{texts[-1]}").' if len(set(keys)) > 2 else ""
         raise DataError(
             f"A binary outcome needs two values, but {outcome} has {len(set(keys))}: "
             f"{listed(map(repr, texts))}. {way_out}".strip()
         )
-    if chosen is None:
-        event = next(word for word in words if meaning[word]) if meaning else keys[-1]
-    else:
-        event = _chosen_key(outcome, chosen, keys, texts)
+    usual = no_yes[1] if no_yes else keys[-1]
+    event = usual if chosen is None else _chosen_key(chosen, no_yes)
+    if event not in keys:
+        raise DataError(
+            f"event={chosen!r} is not a value of {outcome}, which has {listed(map(repr, texts))}."
+        )
     flags = tuple(key == event for key in keys)
     return Event(
         texts[flags.index(True)],
@@ -86,12 +88,11 @@ def find_event(outcome: str, seen: Levels | Extent, chosen: Any) -> Event:
     )
 
 
-def _chosen_key(outcome: str, chosen: Any, keys: list[str], texts: list[str]) -> str:
+def _chosen_key(chosen: Any, no_yes: tuple[str, str] | None) -> str:
+    """Any way to say yes or no stands for the outcome's own way."""
     text = level_text(chosen)
-    as_other_type = {"True": "1", "False": "0", "1": "true", "0": "false"}.get(text)
-    for spelling in (text, text.strip().casefold(), as_other_type):
-        if spelling in keys:
-            return spelling
-    raise DataError(
-        f"event={chosen!r} is not a value of {outcome}, which has {listed(map(repr, texts))}."
-    )
+    word = text.strip().casefold()
+    for pair in _NO_YES:
+        if no_yes and word in pair:
+            return no_yes[pair.index(word)]
+    return text

@@ -60,11 +60,8 @@ def resolve_formula(text: str, table: Table, taken: Sequence[str], notes: list[N
         used = {*taken, *table.index_names, *(found.get(name, name) for name in outside)}
         dot = [name for name in table.names if name not in used and not is_unnamed(name)]
         if unnamed := [repr(name) for name in table.names if is_unnamed(name)]:
-            notes.append(
-                Note(
-                    "unnamed_column", f"The dot leaves out {listed(unnamed)}, saved without a name."
-                )
-            )
+            remark = f"The dot leaves out {listed(unnamed)}, saved without a name."
+            notes.append(Note("unnamed_column", remark))
     return _expanded(text, tuple(found.items()), tuple(dot))
 
 

@@ -68,11 +68,8 @@ class Rows:
         """One pass that hands over each part's result in turn, for results as large as the data."""
         task, parts = self._task(measure), self._parts()
         if self._client is not None:
-            yield from (
-                found
-                for found in cluster.in_order(self._client, task, list(parts))
-                if found is not None
-            )
+            results = cluster.in_order(self._client, task, list(parts))
+            yield from (found for found in results if found is not None)
             return
         height = self.table.height if self.gathered is None else len(self.gathered)
         with progress.task("Reading", height, "rows") as advance:

@@ -73,9 +73,8 @@ class Sample:
         if time is None or self.time_rises:
             return self.rows
         ordered = self.rows.sorted_by(time)
-        return (
-            ordered if ordered.sweep(lambda batch: Trend.of(batch.numbers[time])).rising else None
-        )
+        trend = ordered.sweep(lambda batch: Trend.of(batch.numbers[time]))
+        return ordered if trend.rising else None
 
     def where(self, keep: Filter) -> "Sample":
         """Fewer rows, with the counts, ranges and levels of the whole."""
@@ -116,20 +115,14 @@ def survey(
             f"{by_column}. Leave out the emptiest columns."
         )
     if incomplete:
-        notes.append(
-            Note(
-                "missing_rows",
-                f"{counted(incomplete, 'row')} left out for missing values in {by_column}.",
-            )
-        )
+        text = f"{counted(incomplete, 'row')} left out for missing values in {by_column}."
+        notes.append(Note("missing_rows", text))
     if seen.zero_weight:
-        notes.append(
-            Note("zero_weight", f"{counted(seen.zero_weight, 'row')} left out for zero weight.")
-        )
+        text = f"{counted(seen.zero_weight, 'row')} left out for zero weight."
+        notes.append(Note("zero_weight", text))
     if counts.used < counts.read:
-        rows = rows.where(
-            partial(_usable, list(seen.missing), roles.weighting if seen.zero_weight else [])
-        )
+        weighting = roles.weighting if seen.zero_weight else []
+        rows = rows.where(partial(_usable, list(seen.missing), weighting))
     levels = {name: tally.levels() for name, tally in seen.tallies.items()}
     return Sample(rows, roles, counts, seen.extents, levels, bool(seen.trend and seen.trend.rising))
 

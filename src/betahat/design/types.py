@@ -90,12 +90,8 @@ class Reading:
             for side in node.children:
                 if not isinstance(side, Constant):
                     self.label(side)
+        elif node.precedence == LOGICAL_PRECEDENCE and len(node.children) > 2:
+            raise FormulaError(f"Split {node.text} into single comparisons joined by &.")
         else:
-            if (
-                isinstance(node, Chain)
-                and node.precedence == LOGICAL_PRECEDENCE
-                and node.operators[1:]
-            ):
-                raise FormulaError(f"Split {node.text} into single comparisons joined by &.")
             for child in node.children:
                 self.number(child)

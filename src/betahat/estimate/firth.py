@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -19,9 +18,8 @@ def firth(likelihood: Likelihood, beta: Floats, triangle: Triangle) -> Step:
     for step in climb(_penalised(likelihood, triangle.span), beta, triangle.span):
         if index_size(step.move, triangle) < SETTLED_INDEX / 100:
             plain = likelihood(step.beta)
-            return replace(
-                step, loglik=plain.loglik, span=step.span.reweighted(plain.information) or step.span
-            )
+            span = step.span.reweighted(plain.information) or step.span
+            return replace(step, loglik=plain.loglik, span=span)
     raise not_converged()
 
 
@@ -40,11 +38,10 @@ def _penalised(likelihood: Likelihood, span: Span) -> Callable[[Floats], Point]:
             block = design.block(batch)
             index = block.times(beta) + design.offset(batch)
             variance = family.expected_information(index)
-            leverage: Any = product(form(block) * variance, roles.weight(batch))
+            leverage = product(form(block) * variance, roles.weight(batch))
             block = block.rebased(span.basis)
-            return block.transposed_times(leverage * (0.5 - family.mean(index))), block.gram(
-                leverage * variance
-            )
+            gradient = block.transposed_times(leverage * (0.5 - family.mean(index)))
+            return gradient, block.gram(leverage * variance)
 
         gradient, gram = likelihood.rows.sweep(measure)
         half_log_determinant = -np.log(curved.whitener[span.kept].diagonal()).sum()

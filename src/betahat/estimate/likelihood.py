@@ -9,8 +9,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.design.design import Design
-from betahat.design.rows import Rows
-from betahat.design.sample import Roles, Sample
+from betahat.design.sample import Sample
 from betahat.errors import Note
 from betahat.estimate.firth import firth
 from betahat.estimate.fit import Solution
@@ -18,7 +17,7 @@ from betahat.estimate.newton import Step, climb, not_converged
 from betahat.estimate.objective import SETTLED_INDEX, Likelihood, index_size
 from betahat.estimate.objective import log_factorial as log_factorial
 from betahat.estimate.separation import Separation, find_separation, separation_note
-from betahat.estimate.span import Span, Triangle, Weighted, triangularise
+from betahat.estimate.span import Span, Triangle, weighted_triangle
 from betahat.estimate.spec import Spec
 from betahat.estimate.start import Start, null_model, warm_start
 
@@ -58,16 +57,10 @@ def maximum_likelihood(
 def _rank(design: Design, sample: Sample, start: Start) -> Triangle:
     """Columns that are clearly independent in some rows are so in all."""
     if start.subsample is not None:
-        triangle = _triangle(design, sample.roles, start.subsample)
+        triangle = weighted_triangle(design, sample.roles, start.subsample)
         if triangle.span.kept.all() and not triangle.is_delicate:
             return triangle
-    return _triangle(design, sample.roles, sample.rows)
-
-
-def _triangle(design: Design, roles: Roles, rows: Rows) -> Triangle:
-    return triangularise(
-        rows, design, lambda design, batch: Weighted(design.block(batch), roles.weight(batch))
-    )
+    return weighted_triangle(design, sample.roles, sample.rows)
 
 
 def _maximise(
@@ -77,7 +70,7 @@ def _maximise(
     found: list[Separation] = []
     while isinstance(result := _converge(likelihood, beta, start, triangle), Separation):
         found.append(result)
-        triangle = _triangle(triangle.design, likelihood.roles, result.rest)
+        triangle = weighted_triangle(triangle.design, likelihood.roles, result.rest)
         likelihood = replace(
             likelihood, design=triangle.design, rows=result.rest, basis=triangle.span.basis
         )
@@ -89,9 +82,8 @@ def _steps(likelihood: Likelihood, beta: Floats, start: Start, span: Span) -> It
     """A subsample can mislead, as when it misses an extreme row; then start from nothing."""
     steps = climb(likelihood, beta, span)
     first = next(steps, None)
-    if first is None or (
-        start.subsample is not None and first.loglik < start.loglik - abs(start.loglik) / 2
-    ):
+    poor = start.loglik - abs(start.loglik) / 2
+    if first is None or (start.subsample is not None and first.loglik < poor):
         return climb(likelihood, start.beta * span.kept, span)
     return chain([first], steps)
 
@@ -109,7 +101,8 @@ def _converge(
         change, beta = index_size(step.move, triangle), step.beta
         # An extreme row has an extreme index, which rounding alone moves by more.
         settled = SETTLED_INDEX * max(1, index_size(beta, triangle) / 100)
-        if start.subsample and step.gain < _SETTLED_ERRORS**2 and change < previous / 30 < math.inf:
+        is_closing_in = count > 1 and change < previous / 30
+        if start.subsample and is_closing_in and step.gain < _SETTLED_ERRORS**2:
             settled *= 100
         if change < settled:
             return step

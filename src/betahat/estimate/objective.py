@@ -34,16 +34,12 @@ class Likelihood:
 
         def measure(batch: Batch) -> tuple[float, Floats, Gram]:
             block, weight = design.block(batch), roles.weight(batch)
-            each = family.contribution(
-                design.outcome(batch), block.times(beta) + design.offset(batch)
-            )
+            index = block.times(beta) + design.offset(batch)
+            each = family.contribution(design.outcome(batch), index)
             block = block.rebased(basis)
             gradient = block.transposed_times(product(each.score, weight))
-            return (
-                total(each.loglik, weight),
-                gradient,
-                block.gram(product(each.information, weight)),
-            )
+            information = block.gram(product(each.information, weight))
+            return total(each.loglik, weight), gradient, information
 
         loglik, gradient, gram = self.rows.sweep(measure)
         return Point(loglik, gradient, gram.matrix())

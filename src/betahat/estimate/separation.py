@@ -7,6 +7,8 @@ that adds violated rows pass by pass. What it finds is a proof, not a guess from
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from betahat.design.rows import Rows
 from betahat.design.sample import Roles
 from betahat.errors import FitError, Note, counted, listed
 from betahat.estimate.families import Binary, Family
-from betahat.estimate.span import Triangle, Weighted, triangularise, unestimable
+from betahat.estimate.span import Triangle, unestimable, weighted_triangle
 
 _NEARLY_SURE = 0.01
 _ZERO = 1e-9
@@ -41,9 +43,8 @@ def find_separation(
     def is_sure(batch: Batch) -> Mask:
         y = design.outcome(batch)
         miss = np.abs(y - family.mean(design.block(batch).times(beta) + design.offset(batch)))
-        return (
-            miss < _NEARLY_SURE if isinstance(family, Binary) else (y == 0) & (miss < _NEARLY_SURE)
-        )
+        is_near: Mask = miss < _NEARLY_SURE
+        return is_near if isinstance(family, Binary) else is_near & (y == 0)
 
     space = _free_directions(design, roles, rows.where(lambda batch: ~is_sure(batch)), whole)
     if not space.size:
@@ -72,11 +73,8 @@ def find_separation(
     seen, count, first_rows = rows.sweep(tally)
     if count == seen:
         raise _complete(design, np.abs(direction) * np.linalg.norm(whole.factor, axis=0))
-    return (
-        Separation(direction, count, first_rows, rows.where(lambda batch: ~is_separated(batch)))
-        if count
-        else None
-    )
+    rest = rows.where(lambda batch: ~is_separated(batch))
+    return Separation(direction, count, first_rows, rest) if count else None
 
 
 def _free_directions(design: Design, roles: Roles, unsure: Rows, whole: Triangle) -> Floats:
@@ -85,9 +83,7 @@ def _free_directions(design: Design, roles: Roles, unsure: Rows, whole: Triangle
     if unsure.sweep(len) is None:
         space = whole.span.root
     else:
-        span = triangularise(
-            unsure, design, lambda d, batch: Weighted(d.block(batch), roles.weight(batch))
-        ).span
+        span = weighted_triangle(design, roles, unsure).span
         space = span.aliases[:, kept[~span.kept]]
     scaled: Floats = space / np.linalg.norm(whole.factor @ space, axis=0) * np.sqrt(whole.weight)
     return scaled
@@ -117,7 +113,7 @@ def _widest_direction(rows: Rows, signed: Signed, size: int) -> Floats | None:
             )
             if not best.success or -best.fun < 100 * _ZERO:
                 return found if found.any() else None
-            violated = rows.sweep(lambda batch, direction=best.x: _worst(signed(batch), direction))  # type: ignore[misc]
+            violated = rows.sweep(partial(_worst, signed, best.x))
             more = np.unique(np.vstack([constraints, *violated]), axis=0)
             if len(more) == len(constraints):
                 break
@@ -126,7 +122,8 @@ def _widest_direction(rows: Rows, signed: Signed, size: int) -> Floats | None:
     return found if found.any() else None
 
 
-def _worst(along: Floats, direction: Floats) -> list[Floats]:
+def _worst(signed: Signed, direction: Floats, batch: Batch) -> list[Floats]:
+    along = signed(batch)
     margin = direction @ along
     worst = np.argsort(margin)[:_ROWS_PER_BATCH]
     return [along[:, worst[margin[worst] < -_ZERO]].T]
@@ -150,10 +147,13 @@ def separation_note(
 ) -> Note:
     count = sum(each.count for each in found)
     rows = sorted(row for each in found for row in each.first_rows)[:5]
-    names = [name for name, flag in zip(design.names, infinite, strict=True) if flag]
+    shown = ", ".join(map(str, rows)) + (", …" if count > 5 else "")
     text = (
         f"Separation: the outcome is decided exactly by {listed(_terms(design, infinite))} in "
-        f"{counted(count, 'row')} ({', '.join(map(str, rows))}{', …' * (count > 5)}). There is no "
-        f"finite estimate for {listed(names)}; the others come from the remaining rows."
+        f"{counted(count, 'row')} ({shown}). There is no "
+        f"finite estimate for {listed(compress(design.names, infinite))}; the others come from the "
+        "remaining rows."
     )
-    return Note("separation", text + " firth=True gives finite estimates." * can_firth, warns=True)
+    if can_firth:
+        text += " firth=True gives finite estimates."
+    return Note("separation", text, warns=True)

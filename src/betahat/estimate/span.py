@@ -16,6 +16,7 @@ from betahat.arrays import Floats, Ints, Mask
 from betahat.data.batch import Batch
 from betahat.design.design import Design
 from betahat.design.rows import Rows
+from betahat.design.sample import Roles
 from betahat.errors import DataError
 from betahat.linalg.block import Block, Gram, product
 from betahat.linalg.triangular import Stack, cholesky, cholesky_skipping, independent, inverse, qr
@@ -67,12 +68,9 @@ class Span:
 
     def reweighted(self, rebased_gram: Floats) -> "Span | None":
         """The same span under other weights; `None` if they make it singular."""
-        upper = cholesky(
-            rebased_gram if self.kept.all() else rebased_gram[np.ix_(self.kept, self.kept)]
-        )
-        return (
-            None if upper is None else replace(self, whitener=_scattered(inverse(upper), self.kept))
-        )
+        kept = self.kept
+        upper = cholesky(rebased_gram if kept.all() else rebased_gram[np.ix_(kept, kept)])
+        return None if upper is None else replace(self, whitener=_scattered(inverse(upper), kept))
 
 
 def unestimable(aliased: Floats) -> Mask:
@@ -130,6 +128,13 @@ def triangularise(rows: Rows, design: Design, view: View, noise: Floats | None =
     return _decide_rank(design, factor, sparse_at, weight, 0.0 if noise is None else noise)
 
 
+def weighted_triangle(design: Design, roles: Roles, rows: Rows) -> Triangle:
+    """The triangle of the columns alone, under the sample's weights."""
+    return triangularise(
+        rows, design, lambda design, batch: Weighted(design.block(batch), roles.weight(batch))
+    )
+
+
 def _cross_products(rows: Rows, design: Design, view: View) -> tuple[Floats, float]:
     def measure(batch: Batch) -> tuple[Gram, float, Floats | None]:
         block, weight, target = view(design, batch)
@@ -137,11 +142,8 @@ def _cross_products(rows: Rows, design: Design, view: View) -> tuple[Floats, flo
         if target is None:
             return block.gram(weight), total, None
         weighted = product(target, weight)
-        return (
-            block.gram(weight),
-            total,
-            np.append(block.transposed_times(weighted), np.dot(target, weighted)),
-        )
+        border = np.append(block.transposed_times(weighted), np.dot(target, weighted))
+        return block.gram(weight), total, border
 
     gram, total, border = rows.sweep(measure)
     matrix = gram.matrix(border)
@@ -203,10 +205,8 @@ def _decide_rank(
     floor = np.maximum(_DEPENDENT * norms[:width], noise)
     while True:
         kept = independent(factor[:, :width], floor)
-        rank, order = (
-            int(kept.sum()),
-            [np.flatnonzero(kept), np.arange(width, len(factor)), np.flatnonzero(~kept)],
-        )
+        rank = int(kept.sum())
+        order = [np.flatnonzero(kept), np.arange(width, len(factor)), np.flatnonzero(~kept)]
         upper = qr(factor[:, np.concatenate(order)])
         root = inverse(upper[:rank, :rank])
         # A column may also stand apart only by the rounding in the columns that it depends on.
@@ -227,10 +227,8 @@ def _decide_rank(
         span = _with_basis(span, factor, sparse_at)
     projection = upper[: rank + 1, rank] if len(factor) > width else np.zeros(0)
     if len(projection):
-        inflation = max(
-            inflation,
-            norms[width] ** 2 / max(projection[-1] ** 2, 1e-16 * norms[width] ** 2, 1e-300),
-        )
+        whole, left = norms[width] ** 2, projection[-1] ** 2
+        inflation = max(inflation, whole / max(left, 1e-16 * whole, 1e-300))
     return Triangle(design, span, factor, projection, inflation, weight)
 
 

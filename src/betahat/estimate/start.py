@@ -13,7 +13,7 @@ from betahat.design.design import Design
 from betahat.design.rows import Rows, row_uniform
 from betahat.design.sample import Sample, total
 from betahat.errors import DataError
-from betahat.estimate.families import POISSON, Family
+from betahat.estimate.families import Family
 from betahat.estimate.newton import Point, climb, not_converged
 from betahat.estimate.objective import SETTLED_INDEX, Likelihood, log_factorial
 from betahat.estimate.span import Span, Triangle
@@ -39,10 +39,9 @@ def null_model(spec: Spec, design: Design, sample: Sample) -> Start:
         y, weight = design.outcome(batch), roles.weight(batch)
         offset = np.broadcast_to(design.offset(batch), len(y))
         exposure = total(np.exp(offset) if is_count else offset, weight)
-        sums = np.array(
-            [total(y, weight), exposure, -total(log_factorial(y), weight) if is_count else 0]
-        )
-        return sums, [batch.where(row_uniform(batch.row, -1) < share)] if share <= 0.25 else []
+        constant = -total(log_factorial(y), weight) if is_count else 0
+        thinned = [batch.where(row_uniform(batch.row, -1) < share)] if share <= 0.25 else []
+        return np.array([total(y, weight), exposure, constant]), thinned
 
     sums, thinned = sample.rows.sweep(measure)
     events, exposure, constant = sums.tolist()
@@ -51,21 +50,17 @@ def null_model(spec: Spec, design: Design, sample: Sample) -> Start:
             "The offset is too large to be a log. For an exposure, write offset(log(exposure))."
         )
     family, weight, beta = spec.family, sample.counts.weight, np.zeros(design.width)
-    if design.has_intercept:
-        beta[0] = (
-            POISSON.index(events / exposure)
-            if is_count
-            else family.index(events / weight) - exposure / weight
-        )
+    intercept = beta[: int(design.has_intercept)]  # a view, which is empty without one
+    if is_count:
+        intercept[:] = family.index(events / exposure)
+    else:
+        intercept[:] = family.index(events / weight) - exposure / weight
     if design.formula.offsets:
-        beta[: design.has_intercept], loglik = _with_offsets(
-            design, family, sample, beta[: design.has_intercept]
-        )
+        intercept[:], loglik = _with_offsets(design, family, sample, intercept)
     else:
         # The log-likelihood is then linear in y, so two values give it.
-        at_zero, at_one = family.contribution(
-            np.array([0.0, 1.0]), np.full(2, beta[:1].sum())
-        ).loglik
+        index = np.full(2, intercept.sum())
+        at_zero, at_one = family.contribution(np.array([0.0, 1.0]), index).loglik
         loglik = float(at_zero * (weight - events) + at_one * events)
     return Start(beta, loglik, constant, sample.rows.holding(joined(thinned)) if thinned else None)
 
@@ -93,11 +88,8 @@ def warm_start(
         return beta
     thinned = replace(likelihood, rows=start.subsample)
     # Curvature worth a fraction of a row keeps levels that the subsample lacks near the start.
-    per_row = (
-        span.kept
-        / np.maximum(np.einsum("ij,ij->i", span.whitener, span.whitener), 1e-300)
-        / triangle.weight
-    )
+    variances = np.einsum("ij,ij->i", span.whitener, span.whitener)
+    per_row = span.kept / np.maximum(variances, 1e-300) / triangle.weight
     damping = np.diag(per_row * mean_weight * min(span.rank, 400) / 4)
 
     def damped(beta: Floats) -> Point:

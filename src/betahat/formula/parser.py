@@ -77,7 +77,8 @@ class _Parser:
 
     def take(self, symbol: str) -> bool:
         found = self.at(symbol)
-        self.index += found
+        if found:
+            self.advance()
         return found
 
     def error(self, problem: str, token: Token | None = None) -> FormulaError:
@@ -110,7 +111,7 @@ class _Parser:
             while self.operator_level() == level:
                 operators.append(self.operator())
                 # `^` groups from the right, so its right side may hold another.
-                operands.append(self.expression(level - (operators[-1] == "^")))
+                operands.append(self.expression(level - 1 if operators[-1] == "^" else level))
             left = Chain(tuple(operands), tuple(operators))
         self.check_nesting(left.height)
         self.depth -= 1
@@ -189,7 +190,8 @@ class _Parser:
             if key not in parameters or key in given:
                 hint = suggestion(key, parameters) if key and key not in given else ""
                 raise self.error(f"{function}() does not take this option. {hint}".strip(), start)
-            given[key] = self.option_value()
+            value = self.option_value()
+            given[key] = (value,) if key == "knots" and isinstance(value, float) else value
             if not parameters[key].accepts(given[key]):
                 raise self.error(f"In {function}(), {key} must be {parameters[key].wanted}.", start)
         return tuple((key, given[key]) for key in parameters if key in given)

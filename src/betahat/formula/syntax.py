@@ -24,8 +24,8 @@ def is_name_character(character: str) -> bool:
 
 def quoted(name: str) -> str:
     """A column name as it must be typed in a formula."""
-    starts_well = name and not name[0].isdecimal() and name[0] != "."
-    if starts_well and all(map(is_name_character, name)):
+    reads_otherwise = name in ("", "TRUE", "FALSE") or name[0].isdecimal() or name[0] == "."
+    if not reads_otherwise and all(map(is_name_character, name)):
         return name
     return "`" + name.replace("`", "``") + "`"
 

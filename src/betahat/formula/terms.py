@@ -67,10 +67,9 @@ class Formula:
         pieces = [] if self.intercept else ["0"]
         pieces += [term.text for term in self.terms]
         pieces += [f"offset({offset.text})" for offset in self.offsets]
+        text = f"{self.outcome.text} ~ {' + '.join(pieces) or '1'}"
         absorbed = " + ".join(term.text for term in self.absorbed)
-        return f"{self.outcome.text} ~ {' + '.join(pieces) or '1'}" + (
-            absorbed and f" | {absorbed}"
-        )
+        return f"{text} | {absorbed}" if absorbed else text
 
 
 def names_in(expressions: Iterable[Expression]) -> tuple[str, ...]:
@@ -78,7 +77,7 @@ def names_in(expressions: Iterable[Expression]) -> tuple[str, ...]:
 
 
 def renamed(sides: Sides, rename: Callable[[str], str]) -> Sides:
-    absorbed = sides.absorbed and sides.absorbed.renamed(rename)
+    absorbed = sides.absorbed.renamed(rename) if sides.absorbed else None
     return Sides(sides.outcome.renamed(rename), sides.predictors.renamed(rename), absorbed)
 
 
@@ -108,15 +107,10 @@ def spelled_out(sides: Sides) -> Formula:
     Expanding would order them by first appearance, which changes when a search drops a term.
     """
     formula = expand(sides)
-    written = {
-        frozenset(parts): parts for parts in map(_factors_of, _operands(sides.predictors, "+"))
-    }
+    products = (_operands(node, ":") for node in _operands(sides.predictors, "+"))
+    written = {frozenset(parts): parts for parts in products}
     terms = (Term(written.get(frozenset(term.parts), term.parts)) for term in formula.terms)
     return replace(formula, terms=tuple(terms))
-
-
-def _factors_of(node: Expression) -> tuple[Expression, ...]:
-    return _operands(node, ":")
 
 
 def _operands(node: Expression, operator: str) -> tuple[Expression, ...]:
@@ -164,7 +158,8 @@ class _Algebra:
             case Dot():
                 return _distinct(self.part(Name(name)) for name in self.dot)
             case Call(function="offset") if adding:
-                self.offsets += [node.argument] * (node.argument not in self.offsets)
+                if node.argument not in self.offsets:
+                    self.offsets.append(node.argument)
                 return []
             case Unary():
                 self.expand(node.operand, not adding)

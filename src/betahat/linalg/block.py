@@ -102,9 +102,8 @@ class Block:
                 result[indicator.at] += indicator.sums(values)
             else:  # bincount would round extended precision away
                 sums = np.zeros(len(indicator.at) + 1, dense.dtype)
-                np.add.at(
-                    sums, indicator.codes, product(np.ones(len(self)), indicator.weighted(values))
-                )
+                filled = indicator.weighted(values)
+                np.add.at(sums, indicator.codes, 1 if filled is None else filled)
                 result[indicator.at] += sums[:-1]
         return result
 
@@ -128,9 +127,8 @@ class Block:
             cells = one.codes * (len(other.at) + 1) + other.codes
             size = (len(one.at) + 1) * (len(other.at) + 1)
             places.append((one.at[:, None], other.at))
-            pieces.append(
-                GroupSums.of(cells, (np.ones(len(self)) if both is None else both)[None], size)
-            )
+            filled = np.ones(len(self)) if both is None else both
+            pieces.append(GroupSums.of(cells, filled[None], size))
         return Gram(self.width, places, pieces)
 
     def rebased(self, basis: Floats | None) -> "Block":
@@ -157,9 +155,8 @@ class Block:
         whole = np.zeros((self.width + 1, len(self)))
         whole[self.dense_at] = self.dense
         for codes, values, at in self.indicators:
-            whole[np.append(at, self.width)[codes], np.arange(len(self))] += (
-                1 if values is None else values
-            )
+            columns = np.append(at, self.width)[codes]
+            whole[columns, np.arange(len(self))] += 1 if values is None else values
         return whole[:-1]
 
 
@@ -198,5 +195,5 @@ class QuadraticForm:
         ]
         for i, (rows, left) in enumerate(filled):
             for j, (columns, right) in enumerate(filled[: i + 1]):
-                total += self._rest[rows, columns] * product(left, right) * (1 + (i != j))
+                total += self._rest[rows, columns] * product(left, right) * (1 if i == j else 2)
         return total

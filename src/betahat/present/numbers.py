@@ -15,7 +15,8 @@ def number(value: float | None, digits: int = 4) -> str:
     exponent = int(scientific.partition("e")[2])
     if not -5 < exponent < 12:
         return scientific
-    return f"{value:{',' * (exponent > 3)}.{max(digits - 1 - exponent, 0)}f}"
+    decimals = max(digits - 1 - exponent, 0)
+    return f"{value:,.{decimals}f}" if exponent > 3 else f"{value:.{decimals}f}"
 
 
 def p_value(value: float | None) -> str:

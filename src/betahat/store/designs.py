@@ -38,7 +38,7 @@ def encode_design(design: Design) -> dict[str, Any]:
         "learned": {text: values for text, values in design.learned.items() if text not in given},
         "levels": {text: encode_levels(levels) for text, levels in design.levels.items()},
         "origins": dict(design.origins),
-        "event": design.event and design.event._asdict(),
+        "event": design.event._asdict() if design.event else None,
         "dense_slopes": design.dense_slopes,
     }
 
@@ -88,11 +88,8 @@ def _try_on_a_row(design: Design) -> None:
     """Anything that the terms need and the file lacks fails here, not in a later prediction."""
     reading = design.reading()
     numbers = {name: np.array([design.extents[name].low]) for name in reading.numbers}
-    batch = Batch(
-        numbers,
-        {name: Coded(np.zeros(1, int), pl.Series([""])) for name in reading.labels},
-        range(1),
-    )
+    labels = {name: Coded(np.zeros(1, int), pl.Series([""])) for name in reading.labels}
+    batch = Batch(numbers, labels, range(1))
     with np.errstate(all="ignore"):
         design.block(batch)
         design.offset(batch)
@@ -100,20 +97,16 @@ def _try_on_a_row(design: Design) -> None:
 
 def encode_levels(levels: Levels) -> dict[str, Any]:
     dtype = levels.values.dtype
-    name = (
-        "integer"
-        if dtype.is_integer()
-        else next(n for n, (each, _) in _LEVEL_TYPES.items() if each == dtype)
-    )
+    names = {each: name for name, (each, _) in _LEVEL_TYPES.items()}
+    name = "integer" if dtype.is_integer() else names[dtype.base_type()]
     return {"type": name, "values": levels.values.to_list()}
 
 
 def decode_levels(saved: Record) -> Levels:
     dtype, types = _LEVEL_TYPES[saved.choice("type", _LEVEL_TYPES)]
     values = pl.Series(saved.items("values", *types), dtype=dtype)
-    if not 0 < values.n_unique() == len(values) or (
-        dtype != pl.String and not values.cast(pl.Float64).is_sorted()
-    ):
+    is_ordered = dtype == pl.String or values.cast(pl.Float64).is_sorted()
+    if not is_ordered or not 0 < values.n_unique() == len(values):
         raise Damaged("a factor's levels are missing, repeated or out of order")
     return Levels(values)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-import polars as pl
+from polars.exceptions import PolarsError
 from xxhash import xxh3_64_hexdigest
 
 from betahat.errors import DataError
@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 FORMAT = "betahat model"
 VERSION = 1
+# Pieces that are each well formed can still fail to fit together, in any of these ways.
+_MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, PolarsError)
 
 
 def checksum(content: dict[str, Any]) -> str:
@@ -72,19 +74,9 @@ def loads(text: str | bytes, name: str, decode: Callable[[Record], T]) -> T:
         model = decode(Record(whole))
         if checksum(whole) != expected:
             raise Damaged("its content does not match its checksum")
-    # Pieces that are each well formed can still fail to fit together, in any of these ways.
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        ArithmeticError,
-        RecursionError,
-        pl.exceptions.PolarsError,
-    ) as error:
-        cause = (
-            error
-            if isinstance(error, Damaged)
-            else f"its parts do not fit together ({error!s:.200})"
-        )
+    except _MISFITS as error:
+        cause = str(error)
+        if not isinstance(error, Damaged):
+            cause = f"its parts do not fit together ({cause:.200})"
         raise DataError(f"{name} is damaged: {cause}. Save the model again.") from error
     return model

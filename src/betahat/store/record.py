@@ -9,6 +9,7 @@ import numpy as np
 from betahat.arrays import Floats, Mask
 
 T = TypeVar("T")
+_LARGEST = 1e154  # Anything larger cannot be squared, so no fit gives it.
 
 
 class Damaged(ValueError):
@@ -20,7 +21,7 @@ class Record:
         if not isinstance(values, dict):
             raise Damaged(f"{name or 'it'} is not an object")
         self.values: dict[str, Any] = values
-        self._prefix = name and f"{name}."
+        self._prefix = f"{name}." if name else ""
 
     def _get(self, key: str, wanted: str, accepts: Callable[[Any], bool]) -> Any:
         if key not in self.values:
@@ -33,43 +34,34 @@ class Record:
         return None if self.values.get(key) is None else read(key)
 
     def record(self, key: str) -> "Record":
-        return Record(
-            self._get(key, "an object", lambda value: isinstance(value, dict)), self._prefix + key
-        )
+        values = self._get(key, "an object", lambda value: isinstance(value, dict))
+        return Record(values, self._prefix + key)
 
     def records(self, key: str) -> list["Record"]:
         return [Record(item, self._prefix + key) for item in self.items(key, dict)]
 
     def items(self, key: str, *types: type) -> list[Any]:
         """A list whose items are all of these types."""
-        wanted = f"a list of {types[0].__name__}"
-        return self._get(
-            key,
-            wanted,
-            lambda value: isinstance(value, list) and set(map(type, value)) <= set(types),
-        )
+
+        def accepts(value: Any) -> bool:
+            return isinstance(value, list) and set(map(type, value)) <= set(types)
+
+        return self._get(key, f"a list of {types[0].__name__}", accepts)
 
     def text(self, key: str) -> str:
         return self._get(key, "text", lambda value: isinstance(value, str))
 
     def choice(self, key: str, choices: Collection[str]) -> Any:
-        return self._get(
-            key,
-            "one of its known values",
-            lambda value: isinstance(value, str) and value in choices,
-        )
+        return self._get(key, "one of its known values", lambda value: value in list(choices))
 
     def flag(self, key: str) -> bool:
         return self._get(key, "true or false", lambda value: isinstance(value, bool))
 
     def number(self, key: str, least: float = -math.inf) -> float:
-        return float(
-            self._get(
-                key,
-                "a number in range",
-                lambda v: type(v) in (int, float) and least <= v < math.inf,
-            )
-        )
+        def accepts(value: Any) -> bool:
+            return type(value) in (int, float) and least <= value < math.inf
+
+        return float(self._get(key, "a number in range", accepts))
 
     def count(self, key: str) -> int:
         return int(self.number(key, 0))
@@ -80,19 +72,14 @@ class Record:
     def array(self, key: str, *shape: int | None) -> Floats:
         """Finite numbers in nested lists; `None` allows any length."""
         given = np.array(self.items(key, *((list,) if shape[1:] else (float, int))))
-        if given.dtype.kind not in "fi" or not np.isfinite(given).all():
-            raise Damaged(f"{self._prefix}{key} holds something other than numbers")
-        return self._shaped(
-            key,
-            given.astype(float).reshape(
-                given.shape if len(given) else [0, *(n or 0 for n in shape[1:])]
-            ),
-            shape,
-        )
+        if given.dtype.kind not in "fi" or not (np.abs(given) < _LARGEST).all():
+            raise Damaged(f"{self._prefix}{key} holds something other than numbers in range")
+        if not len(given):  # An empty list does not show its other dimensions.
+            given = given.reshape([0, *(size or 0 for size in shape[1:])])
+        return self._shaped(key, given.astype(float), shape)
 
     def _shaped(self, key: str, given: Floats, shape: tuple[int | None, ...]) -> Floats:
-        if given.ndim != len(shape) or any(
-            n not in (None, size) for n, size in zip(shape, given.shape, strict=True)
-        ):
+        sizes = zip(shape, given.shape, strict=False)
+        if given.ndim != len(shape) or any(wanted not in (None, size) for wanted, size in sizes):
             raise Damaged(f"{self._prefix}{key} does not fit the model's columns")
         return given

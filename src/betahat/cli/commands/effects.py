@@ -33,18 +33,16 @@ def run(
 
     model = options.fit()
     fit = model._fit
-    names, numeric = (
-        fit.sample.rows.table.names,
-        {name.casefold() for name in fit.design.reading().numbers},
-    )
+    names = fit.sample.rows.table.names
+    numeric = {name.casefold() for name in fit.design.reading().numbers}
     steps = {
         name: found if len(found) > 1 else found[0]
         for name, found in _settings("--change", change, numeric).items()
     }
     table = model.effects(
-        variables and column_list(variables, names),
+        column_list(variables, names) if variables else None,
         at="mean" if at == ["mean"] else _settings("--at", at, numeric) or None,
-        by=by and column_list(by, names),
+        by=column_list(by, names) if by else None,
         change=steps or None,
         kind=kind,
         scale=scale,

@@ -1,12 +1,11 @@
 import warnings
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from betahat.cli.by_group import print_by_group
 from betahat.cli.model_options import ModelOptions
-from betahat.cli.printing import AsJson, Level, print_json
+from betahat.cli.printing import AsJson, Level, SaveTo, print_json
 from betahat.errors import BetahatError, BetahatWarning
 
 
@@ -16,9 +15,7 @@ def run(
     exponentiate: Annotated[
         bool, Option("--exponentiate", help="Show odds or rate ratios.")
     ] = False,
-    save: Annotated[
-        Path | None, Option(help="Save the model as JSON, for predict.", metavar="FILE")
-    ] = None,
+    save: SaveTo = None,
     by: Annotated[
         list[str] | None, Option(help="One fit for each group.", metavar="COLUMN")
     ] = None,
@@ -41,7 +38,7 @@ def run(
         model.save(save)
     if as_json:
         fit = model._fit
-        event = fit.design.event and fit.design.event.name
+        event = fit.design.event.name if fit.design.event else None
         facts = {
             "model": fit.spec.kind,
             "formula": model.formula,
