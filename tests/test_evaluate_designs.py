@@ -1,6 +1,7 @@
 """Which rows are held out, what is left out and said, and the command."""
 
 import json
+import pickle
 
 import numpy as np
 import polars as pl
@@ -194,6 +195,15 @@ def test_refusals_name_the_cause(models, options, message):
     models = models()
     with pytest.raises(bh.BetahatError, match=message):
         bh.evaluate(models, **options)
+
+
+def test_a_pickle_keeps_the_scores_and_no_rows():
+    found = bh.evaluate(OLS)
+    copy = pickle.loads(pickle.dumps(found))
+    assert copy.table.equals(found.table)
+    assert str(copy) == str(found)
+    with pytest.raises(bh.DataError, match="holds no rows"):
+        copy.plot()
 
 
 def test_plots_draw_the_held_out_numbers():

@@ -144,3 +144,10 @@ def test_saving_says_that_rows_are_held(tmp_path):
 def test_refusals_name_the_cause(call, message):
     with pytest.raises(bh.BetahatError, match=message):
         call()
+
+
+@pytest.mark.parametrize("origin", [0, 1e6, 1.7e9])
+def test_ties_survive_a_far_origin(origin):
+    data = {"x": origin + np.arange(200) / 10, "y": np.arange(200.0)}
+    inside = bh.knn("y ~ x", data, k=2).predict()["estimate"][1:-1]
+    assert inside.to_list() == near(list(range(1, 199)))

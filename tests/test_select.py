@@ -177,6 +177,24 @@ def test_cv_follows_clusters_and_time():
     assert timed.following(Plan(group="firm")).plan == Plan(4, group="firm")
 
 
+def test_cv_keeps_the_groups_of_correlated_random_effects_whole():
+    by_hand = DATA.with_columns(mean_x=pl.col("x").mean().over("firm"))
+    expected = bh.evaluate(bh.probit("b ~ x + mean_x", by_hand), group="firm").table
+    selection = bh.probit("b ~ x", DATA, cre="firm").select(criterion="cv")
+    assert selection.table["cv"].to_list() == near(expected["log_loss"][2:].reverse().to_list())
+    assert "keep each firm whole" in bh.evaluate(selection.model, folds=2).design
+
+
+def test_evaluation_keeps_whole_the_groups_that_the_search_did():
+    chosen = bh.ols("y ~ x + z", DATA).select(criterion="cv", folds=3, group="firm").model
+    assert "keep each firm whole" in bh.evaluate(chosen, folds=3).design
+
+
+def test_no_terms_explain_exactly_nothing():
+    assert bh.ols("y ~ 0 + x + z", DATA).select().table["adj_r2"][0] == 0
+    assert HITTERS.select().table["adj_r2"][0] == 0
+
+
 def test_cv_splits_the_copies_in_a_table_of_counts():
     counts = DATA.group_by("g", "h", "b", maintain_order=True).len("f")
     repeated = counts.select(pl.exclude("f").gather(np.repeat(range(len(counts)), counts["f"])))

@@ -149,5 +149,5 @@ def test_large_searches_are_refused_at_once():
     data = {f"x{j}": rng.normal(size=400) for j in range(51)} | {"y": rng.integers(0, 2, 400)}
     with pytest.raises(bh.BetahatError, match="at most 50 terms, and this one has 51"):
         bh.ols("y ~ .", data).select("exhaustive")
-    with pytest.raises(bh.BetahatError, match="at most 25 terms in a likelihood"):
+    with pytest.raises(bh.BetahatError, match="at most 50 terms"):
         bh.logit("y ~ .", data).select("exhaustive")

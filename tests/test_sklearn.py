@@ -59,7 +59,7 @@ def test_a_log_outcome_is_predicted_in_the_units_of_y():
 
 def test_y_replaces_a_column_of_its_name():
     X = DATA.select("x", "y")
-    fitted = FormulaRegressor().fit(X, DATA["z"])
+    fitted = FormulaRegressor("y ~ x + .").fit(X, DATA["z"])
     assert fitted.predict(X) == near(bh.ols("z ~ x", DATA).predict()["estimate"].to_numpy())
 
 
@@ -81,3 +81,11 @@ def test_without_scikit_learn_the_message_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import betahat.sklearn"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "betahat[sklearn]" in done.stderr.splitlines()[-1]
+
+
+def test_the_default_formula_does_not_swallow_a_predictor_named_y():
+    place = pl.DataFrame({"x": [1, 2, 3, 5, 4], "y": [2, 1, 4, 3, 7]})
+    with pytest.raises(bh.DataError, match="column named y"):
+        FormulaRegressor().fit(place, [1, 3, 2, 5, 4])
+    named = FormulaRegressor("depth ~ .").fit(place, [1, 3, 2, 5, 4])
+    assert named.model_.formula == "depth ~ x + y"

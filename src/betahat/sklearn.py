@@ -16,6 +16,7 @@ from betahat.formula.syntax import Name, without_i
 base = need_extra("sklearn.base", "sklearn")
 validation = need_extra("sklearn.utils.validation", "sklearn")
 
+_EVERYTHING = "y ~ ."
 _WEIGHT = "sample weight"
 
 
@@ -46,7 +47,13 @@ class _FormulaEstimator(base.BaseEstimator):  # type: ignore[misc, name-defined]
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         check_choice("model", self.model, self._KINDS)
         validation.check_consistent_length(X, y, sample_weight)
-        data = self._columns(X, is_fit=True) | {self._outcome(): y}
+        data = self._columns(X, is_fit=True)
+        if self.formula == _EVERYTHING and "y" in data:
+            raise DataError(
+                "X has a column named y, which the default formula would take for the outcome. "
+                'Drop it, or give the outcome another name, as in "target ~ .".'
+            )
+        data[self._outcome()] = y
         options = dict(self.options or {})
         if sample_weight is not None:
             if "weights" in options:
@@ -92,7 +99,7 @@ class FormulaRegressor(base.RegressorMixin, _FormulaEstimator):  # type: ignore[
 
     def __init__(
         self,
-        formula: str = "y ~ .",
+        formula: str = _EVERYTHING,
         *,
         model: str = "ols",
         select: str | None = None,
@@ -115,7 +122,7 @@ class FormulaClassifier(base.ClassifierMixin, _FormulaEstimator):  # type: ignor
 
     def __init__(
         self,
-        formula: str = "y ~ .",
+        formula: str = _EVERYTHING,
         *,
         model: str = "logit",
         select: str | None = None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -18,7 +19,7 @@ from betahat.api.model import Model, Names
 from betahat.data.sources import open_table
 from betahat.design.folds import FOLDS, MAX_FOLDS, Plan
 from betahat.engine.threads import single_threaded_blas
-from betahat.errors import BetahatError, Note, check_count, listed
+from betahat.errors import BetahatError, DataError, Note, check_count, listed
 from betahat.present.evaluation import design_phrase, evaluation_page
 from betahat.present.page import Page
 from betahat.present.summary import title
@@ -31,37 +32,38 @@ if TYPE_CHECKING:
 class Evaluation(Printable):
     """Scores for each model. Print it for the table and the verdict."""
 
+    table: pl.DataFrame
+    """A row for each design and model; with `by`, for each subgroup."""
+    overall: pl.DataFrame
+    """The scores over all subgroups."""
+    design: str
+    """How rows were held out, in words."""
+    notes: list[Note]
+    """What was left out or assumed; each has a `code` and a `text`."""
+
     def __init__(self, validation: Validation, titles: Mapping[str, str]) -> None:
         self._validation, self._titles = validation, titles
+        self.overall, by_subgroup = validation.overall, validation.by_subgroup
+        self.table = self.overall if by_subgroup is None else by_subgroup
+        self.design, self.notes = design_phrase(validation), list(validation.notes)
 
-    def _page(self) -> Page:
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle keeps the scores and their page, and no rows."""
+        return vars(self) | {"_validation": None, "_shown": self._shown}
+
+    @cached_property
+    def _shown(self) -> Page:
         return evaluation_page(self._validation, self._titles)
 
+    def _page(self) -> Page:
+        return self._shown
+
     def _on_data(self) -> Validation:
+        if self._validation is None:
+            raise DataError("A pickled evaluation holds no rows. Run bh.evaluate again.")
         for trial in self._validation.trials:
             trial.rows.table.verify()
         return self._validation
-
-    @property
-    def table(self) -> pl.DataFrame:
-        """A row for each design and model; with `by`, for each subgroup."""
-        by_subgroup = self._validation.by_subgroup
-        return self.overall if by_subgroup is None else by_subgroup
-
-    @property
-    def overall(self) -> pl.DataFrame:
-        """The scores over all subgroups."""
-        return self._validation.overall
-
-    @property
-    def design(self) -> str:
-        """How rows were held out, in words."""
-        return design_phrase(self._validation)
-
-    @property
-    def notes(self) -> list[Note]:
-        """What was left out or assumed; each has a `code` and a `text`."""
-        return list(self._validation.notes)
 
     @property
     def predictions(self) -> pl.DataFrame:
@@ -97,11 +99,9 @@ def evaluate(
     """
     named = _named(models)
     request = _request(folds, repeats, seed, group, leave_out, time)
-    if test is not None:
-        crosses = request.sets_folds or not request.chooses or repeats > 1
-        request = replace(request, test=open_table(test), crosses=crosses)
+    request = replace(request, test=None if test is None else open_table(test), by=by)
     contenders = [contender(name, model) for name, model in named.items()]
-    validation = validate(contenders, replace(request, by=by))
+    validation = validate(contenders, request)
     sampled = [note for model in named.values() for note in model.notes if note.code == "sampled"]
     validation = replace(validation, notes=[*sampled, *validation.notes])
     if request.test:
@@ -126,7 +126,7 @@ def _request(
             )
     columns = {"group": group, "leave_out": leave_out, "time": time}
     given = [name for name, value in columns.items() if value is not None]
-    if given[1:]:
+    if len(given) > 1:
         raise BetahatError(f"{listed(given)} are different designs. Give one of them.")
     if leave_out is not None and folds is not None and not is_loo:
         raise BetahatError(
@@ -138,19 +138,21 @@ def _request(
         raise BetahatError("These folds are not random, so repeats would change nothing.")
     count = None if in_turn else int(folds or FOLDS)
     plan = Plan(count, group if leave_out is None else leave_out, time, int(seed))
-    return Request(plan, repeats, chooses=not (given or is_loo), sets_folds=folds is not None)
+    return Request(plan, repeats, gives_design=bool(given) or is_loo, gives_folds=folds is not None)
 
 
 def _named(models: Any) -> dict[str, Model | Flexible]:
-    is_named = isinstance(models, Mapping)
-    given = list(
-        models.values() if is_named else models if isinstance(models, list | tuple) else [models]
-    )
-    for model in given or [None]:
+    if is_named := isinstance(models, Mapping):
+        given = list(models.values())
+    else:
+        given = list(models) if isinstance(models, list | tuple) else [models]
+    if not given:
+        raise BetahatError("evaluate needs a model, and the list or dict is empty.")
+    for model in given:
         if not isinstance(model, Model | Flexible):
             raise BetahatError(
                 "evaluate takes a fitted model, or a list or dict of them, not "
-                f"{type(model).__name__ if given else 'an empty one'}. For a selection, pass its "
+                f"{type(model).__name__}. For a selection, pass its "
                 ".model; wrap a scikit-learn estimator in bh.learner."
             )
     names = [str(name) for name in models] if is_named else _default_names(given)
@@ -160,10 +162,7 @@ def _named(models: Any) -> dict[str, Model | Flexible]:
 
 
 def _default_names(models: list[Model | Flexible]) -> list[str]:
-    kinds = [
-        m._fit.spec.kind if isinstance(m, Model) else "knn" if isinstance(m, KnnModel) else m._kind
-        for m in models
-    ]
+    kinds = list(map(_kind, models))
     counts = Counter(kinds)
     return [
         f"{kind} {kinds[: i + 1].count(kind)}" if counts[kind] > 1 else kind
@@ -171,10 +170,17 @@ def _default_names(models: list[Model | Flexible]) -> list[str]:
     ]
 
 
+def _kind(model: Model | Flexible) -> str:
+    if isinstance(model, Model):
+        return model._fit.spec.kind
+    return "knn" if isinstance(model, KnnModel) else model._kind
+
+
 def _title(model: Model | Flexible) -> str:
     if isinstance(model, Flexible):
         return model._title
-    return title(model._fit) + " (selected again in each fold)" * model._fit.selected
+    fit = model._fit
+    return f"{title(fit)} (selected again in each fold)" if fit.selected else title(fit)
 
 
 def contender(name: str, model: Model | Flexible) -> Contender:

@@ -56,7 +56,7 @@ def _task(model: Model) -> Task:
     if not names:
         raise BetahatError("The model has no predictors, so there is nothing for a rival to use.")
     terms = tuple(Term((as_factors.get(name, Name(name)),)) for name in names)
-    event = design.event and design.event.name
+    event = design.event.name if design.event else None
     return Task(Formula(own.outcome, terms), own.sample.roles, bool(design.event), event)
 
 

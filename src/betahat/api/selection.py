@@ -12,7 +12,7 @@ from betahat.analyse.selection.request import requested
 from betahat.analyse.selection.search import Search
 from betahat.analyse.selection.significance import with_errors_of
 from betahat.analyse.selection.table import path_table
-from betahat.analyse.selection.validation import Validation
+from betahat.analyse.selection.validation import PathErrors
 from betahat.api.common import Printable, warn
 from betahat.api.model import Model
 from betahat.errors import Note
@@ -42,7 +42,7 @@ class Selection(Printable):
     notes: list[Note]
 
     def __init__(
-        self, search: Search, chosen: Fit, table: pl.DataFrame, validation: Validation | None
+        self, search: Search, chosen: Fit, table: pl.DataFrame, validation: PathErrors | None
     ) -> None:
         self._search, self._validation = search, validation
         self.model, self.table = Model(chosen, search), table

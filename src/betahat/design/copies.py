@@ -4,10 +4,19 @@ import numpy as np
 
 from betahat.arrays import Ints
 from betahat.data.batch import Batch
+from betahat.design.folds import Plan
 from betahat.design.rows import Rows
+from betahat.design.sample import Sample
 
 MAX_PIECES = 200_000
 _ROW = "row in the data"
+
+
+def ready_to_split(sample: Sample, plan: Plan) -> Rows:
+    """Copies share their group and time, so only shuffled folds can separate them."""
+    if plan.group or plan.time:
+        return plan.reading(sample.rows)
+    return taken_apart(sample.rows, sample.roles.freq, sample.counts.used)
 
 
 def taken_apart(rows: Rows, freq: str | None, count: int) -> Rows:

@@ -7,18 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from betahat import progress
 from betahat.arrays import Floats, Ints, Mask
 from betahat.data.batch import Batch
-from betahat.design.copies import taken_apart
+from betahat.design.copies import ready_to_split
 from betahat.design.design import Design
 from betahat.design.features import Task, features, measured, where_known
 from betahat.design.folds import Plan
 from betahat.design.rows import Rows, row_uniform
 from betahat.design.sample import Roles, Sample
-from betahat.engine import progress, threads
+from betahat.engine import threads
 from betahat.errors import DataError, Note, counted
 from betahat.linalg.groups import sum_by
-from betahat.linalg.nearest import Search, distinct
+from betahat.linalg.nearest import Finder, distinct
 
 LARGEST_K = 500
 TUNING_ROWS = 20_000
@@ -52,8 +53,10 @@ class Cloud:
         return ((points - centre) * factor).clip(-1e100, 1e100)  # Squares must stay finite.
 
     @cached_property
-    def _search(self) -> Search:
-        return Search(self._standardised(self.points))
+    def _finder(self) -> Finder:
+        centre, factor = self._units
+        rounding = np.finfo(float).eps * np.linalg.norm(centre * factor)
+        return Finder(self._standardised(self.points), float(rounding))
 
     def means(self, queries: Floats, ks: Ints) -> Floats:
         """The prediction for each query (rows) and each k (columns, rising), from one search."""
@@ -62,7 +65,7 @@ class Cloud:
         reach = int(ks[-1]) + 1
         while len(waiting):
             reach = min(reach, len(self.points))
-            step = self._search.chunk(reach)
+            step = self._finder.chunk(reach)
             chunks = np.split(queries[waiting], range(step, len(waiting), step))
             found = threads.in_order(partial(self._means, each, ks, reach) for each in chunks)
             means[waiting] = np.concatenate(list(found))
@@ -71,7 +74,7 @@ class Cloud:
 
     def _means(self, queries: Floats, ks: Ints, reach: int) -> Floats:
         """NaN where the ties at the kth distance may go on beyond `reach` points."""
-        found, last_tied = self._search.nearest(queries, reach)
+        found, last_tied = self._finder.nearest(queries, reach)
         copies, weight, total = (each.take(found).cumsum(axis=1) for each in self.sums)
         # Raising each query's counts above those before lets one binary search serve all.
         rows = np.arange(len(queries))[:, None]
@@ -143,7 +146,7 @@ def _sums(design: Design, roles: Roles, batch: Batch) -> Floats:
     return np.array([copies, weight, weight * design.natural_outcome(batch)])
 
 
-def candidates(size: float) -> Ints:
+def _ks_to_try(size: float) -> Ints:
     """Every k to 20, then steps of about a seventh, for training on `size` observations."""
     largest = int(min(size, LARGEST_K, max(100, math.sqrt(size))))
     ks = [*range(1, 20), *np.round(20 * 1.15 ** np.arange(24)), largest]
@@ -151,15 +154,13 @@ def candidates(size: float) -> Ints:
 
 
 def _tuned(design: Design, sample: Sample, plan: Plan) -> Tuning:
-    rows = plan.reading(sample.rows)
-    if not (plan.group or plan.time):
-        rows = taken_apart(rows, sample.roles.freq, sample.counts.used)
+    rows = ready_to_split(sample, plan)
     batch = rows.gather()
     folds = plan.split(rows.holding(batch), design)
     own, sums = folds.of(batch), _sums(design, sample.roles, batch)
     points, which = distinct(features(design, batch))
     is_scored = (own >= 0) & (row_uniform(batch.row, -2) * np.sum(own >= 0) < TUNING_ROWS)
-    ks = candidates(max(np.dot(sums[0], folds.trains(own, f)) for f in range(folds.count)))
+    ks = _ks_to_try(max(np.dot(sums[0], folds.trains(own, f)) for f in range(folds.count)))
 
     def squared_errors(fold: int) -> Floats:
         if not len(held := np.flatnonzero(is_scored & (own == fold))):

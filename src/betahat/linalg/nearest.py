@@ -23,13 +23,14 @@ def distinct(points: Floats) -> tuple[Floats, Ints]:
     return ordered[is_new], which
 
 
-class Search:
+class Finder:
     """Finds neighbours among points that are centred and of about unit spread."""
 
-    def __init__(self, points: Floats) -> None:
+    def __init__(self, points: Floats, rounding: float) -> None:
+        """`rounding` is how far a point may be off for having been stored far from zero."""
         from scipy.spatial import KDTree
 
-        self.points = points
+        self.points, self._rounding = points, rounding
         is_narrow = points.shape[1] <= _TREE_DIMENSIONS
         self._tree = KDTree(points, 32, balanced_tree=False) if is_narrow else None
         self._halved_norms = np.einsum("ij,ij->i", points, points) / 2
@@ -47,6 +48,7 @@ class Search:
         else:
             squared, found = self._by_products(queries, count)
             noise = 1e-13 * (1 + np.einsum("ij,ij->i", queries, queries))[:, None]
+        noise = noise + 8 * self._rounding * np.sqrt(np.abs(squared[:, -1:]))
         last = np.full(found.shape, count - 1)
         steps_up = squared[:, 1:] > squared[:, :-1] * (1 + _TIE) + noise
         np.copyto(last[:, :-1], np.arange(count - 1), where=steps_up)

@@ -28,6 +28,7 @@ SCORE_TITLES = {
     "gap": "gap",
     "gap_std_error": "std. error",
 }
+_HEADINGS = {CROSS_VALIDATED: "Across the folds:", EXTERNAL: "On the test data:"}
 _LONGEST_FORMULA = 160
 _MOST_SUBGROUP_ROWS = 60
 
@@ -38,11 +39,9 @@ def plan_phrase(plan: Plan, count: int) -> str:
         return f"{counted(count, 'period')} of {plan.time}, each predicted from the earlier ones"
     if plan.folds is None or (plan.group and count < plan.folds):
         return f"{count:,} folds, one for each {plan.group or 'row'}"
-    return (
-        f"{count} folds that keep each {plan.group} whole"
-        if plan.group
-        else f"{count} shuffled folds"
-    )
+    if plan.group:
+        return f"{count:,} folds that keep each {plan.group} whole"
+    return f"{count:,} shuffled folds"
 
 
 def design_phrase(validation: Validation) -> str:
@@ -55,8 +54,11 @@ def design_phrase(validation: Validation) -> str:
         count, repeats = judge.rounds[0].folds.count, len(judge.rounds)
         phrase = plan_phrase(plan, count)
         if count == plan.folds and not plan.time:
-            phrase += ", stratified" * (judge.outcome.is_binary and not plan.group)
-            phrase += f", repeated {repeats} times" * (repeats > 1) + f" (seed {plan.seed})"
+            if judge.outcome.is_binary and not plan.group:
+                phrase += ", stratified"
+            if repeats > 1:
+                phrase += f", repeated {repeats} times"
+            phrase += f" (seed {plan.seed})"
         phrases.append(phrase)
     return " and ".join(phrases)
 
@@ -65,7 +67,7 @@ def ranking_score(table: pl.DataFrame) -> str:
     return "rmse" if "rmse" in table.columns else "log_loss"
 
 
-def verdicts(table: pl.DataFrame) -> list[str]:
+def _verdicts(table: pl.DataFrame) -> list[str]:
     """From one held-out design's rows: which model is best, and whether that is more than noise."""
     score = ranking_score(table)
     best = table.filter(verdict=BEST).row(0, named=True)
@@ -86,12 +88,12 @@ def evaluation_page(validation: Validation, titles: Mapping[str, str]) -> Page:
     sections: list[Grid | list[str]] = [_grid(table, ["model", "design"])]
     held_out = [trial.design for trial in validation.trials[1:]]
     for design in held_out:
-        heading = {CROSS_VALIDATED: "Across the folds:", EXTERNAL: "On the test data:"}[design]
-        sections.append([heading] * (len(held_out) > 1) + verdicts(table.filter(design=design)))
+        lines = _verdicts(table.filter(design=design))
+        sections.append([_HEADINGS[design], *lines] if len(held_out) > 1 else lines)
     if validation.by_subgroup is not None:
         sections += _subgroups(validation.by_subgroup)
-    legend = [f"{name} = {_clipped(title)}" for name, title in titles.items()]
-    sections += [[*legend, "mean = the mean of the training rows"], _noted(validation.notes)]
+    legend = [f"{name} = {clipped(title)}" for name, title in titles.items()]
+    sections += [[*legend, "mean = the mean of the training rows"], noted(validation.notes)]
     title = f"Predicting whether {outcome} is {event.name}" if event else f"Predicting {outcome}"
     return Page(title, subtitle, sections)
 
@@ -99,7 +101,7 @@ def evaluation_page(validation: Validation, titles: Mapping[str, str]) -> Page:
 def _subgroups(table: pl.DataFrame) -> Iterator[Grid | list[str]]:
     held_out = table.filter(pl.col("design") != IN_SAMPLE)
     by = table.columns[: table.columns.index("model")]
-    labels = [*by, "model", *["design"] * (held_out["design"].n_unique() > 1)]
+    labels = [*by, "model", "design"] if held_out["design"].n_unique() > 1 else [*by, "model"]
     yield [f"Held-out scores by {listed(by)}:"]
     yield _grid(held_out.head(_MOST_SUBGROUP_ROWS), labels)
     if (more := len(held_out) - _MOST_SUBGROUP_ROWS) > 0:
@@ -112,15 +114,15 @@ def _grid(table: pl.DataFrame, labels: list[str]) -> Grid:
     return Grid([*Grid.of(table.select(*labels, "n")).columns, *scores])
 
 
-def _clipped(title: str) -> str:
-    return title[:_LONGEST_FORMULA] + "…" * (len(title) > _LONGEST_FORMULA)
+def clipped(text: str, longest: int = _LONGEST_FORMULA) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}…"
 
 
 def _weights(roles: Roles) -> str:
-    return f"; weighted by {listed(roles.weighting)}" * bool(roles.weighting)
+    return f"; weighted by {listed(roles.weighting)}" if roles.weighting else ""
 
 
-def _noted(notes: Iterable[Note]) -> list[str]:
+def noted(notes: Iterable[Note]) -> list[str]:
     return [f"Note: {note.text}" for note in notes]
 
 
@@ -136,15 +138,16 @@ def flexible_page(
         "bh.evaluate."
     )
     return Page(
-        _clipped(title), [*subtitle, rows + _weights(roles)], [[*facts, advice], _noted(notes)]
+        clipped(title), [*subtitle, rows + _weights(roles)], [[*facts, advice], noted(notes)]
     )
 
 
 def neighbours_facts(model: Neighbours) -> list[str]:
-    facts = [f"k = {model.k}, as given."]
+    reason = "as given"
     if tuning := model.tuning:
-        facts = [
-            f"k = {model.k}, the best from 1 to {tuning.ks[-1]} on "
-            f"{plan_phrase(tuning.plan, tuning.folds)} ({counted(tuning.rows, 'held-out row')})."
-        ]
-    return [*facts, "Numbers are standardised, and all rows tied at the kth distance count."]
+        folds, rows = plan_phrase(tuning.plan, tuning.folds), counted(tuning.rows, "held-out row")
+        reason = f"the best from 1 to {tuning.ks[-1]} on {folds} ({rows})"
+    return [
+        f"k = {model.k}, {reason}.",
+        "Numbers are standardised, and all rows tied at the kth distance count.",
+    ]

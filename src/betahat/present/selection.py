@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from betahat.analyse.selection.search import Search
-from betahat.analyse.selection.validation import Validation
+from betahat.analyse.selection.validation import PathErrors
 from betahat.errors import Note, counted, listed
 from betahat.estimate.fit import Fit
 from betahat.formula.syntax import label
+from betahat.present.evaluation import clipped, noted, plan_phrase
 from betahat.present.grid import Column, Grid
 from betahat.present.numbers import number, p_value
 from betahat.present.page import Page
@@ -46,6 +47,8 @@ def selected_note(search: Search) -> Note:
 
 def assumption_notes(search: Search) -> list[Note]:
     """The user's errors allow for things that a penalised deviance does not."""
+    if search.criterion in ("cv", "p"):
+        return []
     spec = search.spec
     if spec.se in ("clustered", "HAC"):
         assumed = "that the rows are independent"
@@ -57,14 +60,14 @@ def assumption_notes(search: Search) -> list[Note]:
         f"{_CRITERIA[search.criterion]} assumes {assumed}, and otherwise tends to keep too many "
         'terms. The criteria "cv" and "p" do not.'
     )
-    return [] if search.criterion in ("cv", "p") else [Note("criterion_assumes", text)]
+    return [Note("criterion_assumes", text)]
 
 
 def selection_page(
     search: Search,
     table: pl.DataFrame,
     chosen: Fit,
-    validation: Validation | None,
+    validation: PathErrors | None,
     notes: list[Note],
 ) -> Page:
     terms = search.spec.formula.terms
@@ -77,25 +80,24 @@ def selection_page(
         facts.append(f"{listed(terms[place].label for place in search.keep)} kept throughout")
     first = max(min(_chosen_row(table) - _MOST_ROWS // 2, len(table) - _MOST_ROWS), 0)
     shown = table.slice(first, _MOST_ROWS)
-    hidden = [f"{len(table) - len(shown):,} more rows are in .table."] * (len(shown) < len(table))
-    result = f"* Chosen, with {counted(len(chosen.spec.formula.terms), 'term')}. {title(chosen)}"
+    result = [f"* Chosen, with {counted(len(chosen.spec.formula.terms), 'term')}. {title(chosen)}"]
+    if hidden := len(table) - len(shown):
+        result.insert(0, f"{hidden:,} more rows are in .table.")
     return Page(
         heading(search),
         [*event_phrase(chosen), "; ".join(facts), *_rule(search, validation)],
-        [_grid(search, shown), [*hidden, result], [f"Note: {note.text}" for note in notes]],
+        [_grid(search, shown), result, noted(notes)],
     )
 
 
-def _rule(search: Search, validation: Validation | None) -> list[str]:
+def _rule(search: Search, validation: PathErrors | None) -> list[str]:
     if validation:
-        from betahat.present.evaluation import plan_phrase
-
         return [f"The search is repeated in {plan_phrase(validation.plan, validation.folds)}."]
     if search.criterion != "p":
         return []
-    rules = [f"enters below p = {search.enter:g}"] * (search.method != "backward")
-    rules += [f"leaves above p = {search.leave:g}"] * (search.method != "forward")
-    return [f"A term {listed(rules)}. These p-values only steer the search."]
+    enters, leaves = f"enters below p = {search.enter:g}", f"leaves above p = {search.leave:g}"
+    rule = {"forward": enters, "backward": leaves, "mixed": f"{enters} and {leaves}"}[search.method]
+    return [f"A term {rule}. These p-values only steer the search."]
 
 
 def _chosen_row(table: pl.DataFrame) -> int:
@@ -105,24 +107,24 @@ def _chosen_row(table: pl.DataFrame) -> int:
 def _title(search: Search, name: str) -> str:
     if name != "cv":
         return _TITLES.get(name, name)
-    spec = search.spec
-    return f"CV {'RMSE' if spec.is_least_squares else 'log loss' if spec.is_binary else 'deviance'}"
+    if search.spec.is_least_squares:
+        return "CV RMSE"
+    return "CV log loss" if search.spec.is_binary else "CV deviance"
 
 
 def _changes(search: Search, table: pl.DataFrame) -> list[str]:
-    start = (
-        "all terms" if search.method == "backward" else "kept terms" if search.keep else "no terms"
-    )
+    smallest = "kept terms" if search.keep else "no terms"
+    start = "all terms" if search.method == "backward" else smallest
     return [change or start for change in table["change"]]
 
 
 def _grid(search: Search, table: pl.DataFrame) -> Grid:
     changes = _changes(search, table)
     if search.method != "exhaustive":  # Its terms can be read only from whole changes.
-        changes = [text[:_LONGEST_CHANGE] + "…" * (len(text) > _LONGEST_CHANGE) for text in changes]
+        changes = [clipped(text, _LONGEST_CHANGE) for text in changes]
     return Grid(
         [
-            Column("", ["*" * chosen for chosen in table["chosen"]], numeric=False),
+            Column("", ["*" if chosen else "" for chosen in table["chosen"]], numeric=False),
             Column("size", list(map(str, table["size"]))),
             *(
                 Column(_title(search, series.name), _cells(series))

@@ -24,7 +24,7 @@ def encode_knn(recipe: Knn, model: Neighbours, counts: Counts, notes: list[Note]
         "roles": asdict(recipe.task.roles),
         "counts": counts._asdict(),
         "notes": designs.encode_notes(notes),
-        "tuning": tuning and _encode_tuning(tuning),
+        "tuning": _encode_tuning(tuning) if tuning else None,
         "points": model.cloud.points.tolist(),
         "sums": model.cloud.sums.tolist(),
     }
@@ -44,7 +44,7 @@ def decode_knn(saved: Record) -> tuple[Knn, Neighbours, Counts, list[Note]]:
         raise Damaged("its rows do not add up to k")
     tuning = saved.optional("tuning", lambda key: _decode_tuning(saved.record(key)))
     roles, event = designs.decode_roles(saved.record("roles")), design.event
-    task = Task(design.formula, roles, event is not None, event and event.name)
+    task = Task(design.formula, roles, event is not None, event.name if event else None)
     return (
         Knn(task, None, tuning.plan) if tuning else Knn(task, k),
         Neighbours(design, Cloud(points, sums, amounts), k, tuning),

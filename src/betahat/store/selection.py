@@ -24,7 +24,7 @@ def encode_search(search: Search) -> dict[str, Any]:
         "keep": search.keep,
         "enter": search.enter,
         "leave": search.leave,
-        "folds": search.plan and {key: getattr(search.plan, key) for key in _PLAN},
+        "folds": {key: getattr(search.plan, key) for key in _PLAN} if search.plan else None,
     }
 
 
@@ -48,10 +48,9 @@ def decode_search(saved: Record, chosen: Spec) -> Search:
         _plan(saved.record("folds")) if criterion == "cv" else None,
     )
     terms = spec.formula.terms
-    has_terms = set(chosen.formula.terms) <= set(terms) and set(search.keep) <= set(
-        range(len(terms))
-    )
-    if not has_terms or (method, criterion) == ("exhaustive", "p"):
+    has_chosen = all(term in terms for term in chosen.formula.terms)
+    has_kept = all(0 <= place < len(terms) for place in search.keep)
+    if not (has_chosen and has_kept) or (method, criterion) == ("exhaustive", "p"):
         raise Damaged("its search could not have chosen its terms")
     return search
 

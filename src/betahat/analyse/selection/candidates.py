@@ -53,17 +53,20 @@ class Candidates:
             self._scores[subset] = self._fitted_score(subset)
         return self._scores[subset]
 
+    @property
+    def null_score(self) -> Score:
+        return Score(self.source.solution.null_deviance, self.source.null_parameters())
+
     def _fitted_score(self, subset: Subset) -> Score:
-        null = self.source.solution.null_deviance
         if not subset:
-            return Score(null, self.source.null_parameters())
+            return self.null_score
         try:
             solution = self.fit(subset).solution
         except (DataError, FitError):
             if self.whole is not None:
                 raise
             return Score(math.inf, 0)  # In a fold, the larger models can run out of rows.
-        rounding = ROUNDING * null * self.source.spec.is_least_squares
+        rounding = ROUNDING * self.null_score.deviance if self.source.spec.is_least_squares else 0
         return Score(solution.deviance + rounding, solution.parameters)
 
     def after(self, current: Subset, moves: Sequence[Subset]) -> Scores:

@@ -5,17 +5,16 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
+from betahat import progress
 from betahat.analyse.selection import drop_tree
 from betahat.analyse.selection.candidates import Candidates
 from betahat.analyse.selection.criteria import TIE, Criterion, Step
 from betahat.analyse.selection.hierarchy import Subset
 from betahat.analyse.selection.linear import LinearCandidates
-from betahat.engine import progress
 from betahat.errors import BetahatError
 from betahat.linalg.triangular import qr
 
 MOST_TERMS = 50
-MOST_REFITTED_TERMS = 25
 MOST_UNBOUNDED_TERMS = 15
 # The tree holds a square matrix of columns for each term, and copies one at every node.
 _WIDEST_IN_TREE = 50
@@ -34,11 +33,8 @@ def exhaustive(criterion: Criterion) -> list[Step]:
 
 
 def _check_size(candidates: Candidates, terms: int) -> None:
-    if isinstance(candidates, LinearCandidates):
-        limit, where = MOST_TERMS, ""
-    elif candidates.are_nested:
-        limit, where = MOST_REFITTED_TERMS, " in a likelihood model"
-    else:
+    limit, where = MOST_TERMS, ""
+    if not candidates.are_nested:
         cause = "with firth" if candidates.source.spec.firth else "when factors' coding can change"
         limit, where = MOST_UNBOUNDED_TERMS, f" {cause}, as every subset must be fitted"
     if terms > limit:
@@ -81,10 +77,12 @@ class _Branching:
 
         The model is `fixed`; or, given `more` terms, `fixed` with any of them.
         """
+        if not self._candidates.are_nested:
+            return True
         sure = self._candidates.sure_parameters
         fewest = self._base + sure[list(fixed - self._hierarchy.smallest)].sum()
         counts = fewest + np.cumsum(np.sort(sure[list(more)])) if more else [fewest]
-        return not self._candidates.are_nested or any(
+        return any(
             self._value(deviance, count, size) < self._to_beat(size)
             for size, count in enumerate(counts, len(fixed) + bool(more))
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from betahat.analyse.selection.search import CRITERIA, METHODS, Search
-from betahat.design.folds import FOLDS, Plan
+from betahat.design.folds import Plan
 from betahat.design.resolve import column
 from betahat.errors import (
     BetahatError,
@@ -20,9 +20,14 @@ from betahat.estimate.fit import Fit
 from betahat.formula.parser import parse_formula
 from betahat.formula.terms import expand, renamed
 
-_CRITERION_OF = dict.fromkeys(("enter", "leave"), "p") | dict.fromkeys(
-    ("folds", "group", "time", "seed"), "cv"
-)
+_CRITERION_OF = {
+    "enter": "p",
+    "leave": "p",
+    "folds": "cv",
+    "group": "cv",
+    "time": "cv",
+    "seed": "cv",
+}
 
 
 def requested(
@@ -66,7 +71,9 @@ def _check_model(fit: Fit, criterion: str) -> None:
 
 
 def _kept_places(fit: Fit, keep: Any, notes: list[Note]) -> tuple[int, ...]:
-    names = [keep] if isinstance(keep, str) else () if keep is None else keep
+    if keep is None:
+        return ()
+    names = [keep] if isinstance(keep, str) else keep
     if not isinstance(names, list | tuple | set) or not all(isinstance(n, str) for n in names):
         raise BetahatError(f"keep takes the name of a term, or a list of them, not {keep!r}.")
     return tuple(sorted({place for name in names for place in _places_of(name, fit, notes)}))
@@ -117,10 +124,12 @@ def _plan(fit: Fit, given: Mapping[str, Any], notes: list[Note]) -> Plan:
     by = {key: column(table, key, given[key], notes) for key in ("group", "time") if key in given}
     if len(by) > 1:
         raise BetahatError("Folds follow group or time, not both. Give one.")
-    # A fold knows the means of its own groups only, so the groups of cre cannot stay whole.
-    roles = fit.spec.roles
-    roles = replace(roles, cluster=tuple(name for name in roles.cluster if name != fit.spec.cre))
-    plan = Plan(FOLDS, by.get("group"), by.get("time")) if by else Plan.suiting(fit.design, roles)
+    if by:
+        plan = Plan(group=by.get("group"), time=by.get("time"))
+    elif fit.spec.cre:
+        plan = Plan(group=fit.spec.cre)
+    else:
+        plan = Plan.suiting(fit.design, fit.spec.roles)
     folds, seed = given.get("folds", plan.folds), given.get("seed", plan.seed)
     check_count("folds", folds, 2)
     check_count("seed", seed, 0)

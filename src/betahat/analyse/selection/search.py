@@ -6,6 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from betahat import progress
 from betahat.analyse.selection import stepwise
 from betahat.analyse.selection.candidates import Candidates
 from betahat.analyse.selection.criteria import Criterion, Judge, Step, smallest_best
@@ -13,12 +14,11 @@ from betahat.analyse.selection.exhaustive import exhaustive
 from betahat.analyse.selection.hierarchy import Hierarchy
 from betahat.analyse.selection.linear import LinearCandidates
 from betahat.analyse.selection.significance import Significance, with_errors_of
-from betahat.analyse.selection.validation import Validation, validate
+from betahat.analyse.selection.validation import PathErrors, path_errors
 from betahat.design.bind import bind
 from betahat.design.design import Design
 from betahat.design.folds import Plan
 from betahat.design.rows import Rows
-from betahat.engine import progress
 from betahat.errors import DataError, FitError
 from betahat.estimate.fit import Fit
 from betahat.estimate.least_squares import least_squares
@@ -34,7 +34,7 @@ class Found:
     candidates: Candidates
     path: Sequence[Step]
     chosen: int
-    validation: Validation | None = None
+    validation: PathErrors | None = None
 
     def fit(self) -> Fit:
         subset = self.path[self.chosen].subset
@@ -90,10 +90,11 @@ class Search:
         def walk(rows: Rows) -> tuple[Candidates, list[Step]]:
             inner = self._candidates_in(rows)
             own = _followed(self._steps(inner, self._judge(inner)))
-            # A mixed search that has stopped stays where it is.
-            return inner, own + own[-1:] * (len(path) - len(own)) * (self.method == "mixed")
+            if self.method == "mixed":  # Once it has stopped, it stays where it is.
+                own += own[-1:] * (len(path) - len(own))
+            return inner, own
 
-        validation = validate(candidates.source, self.plan, walk, len(path))
+        validation = path_errors(candidates.source, self.plan, walk, len(path))
         errors = np.where(np.isnan(validation.errors), np.inf, validation.errors)
         return Found(candidates, path, smallest_best(path, errors.tolist()), validation)
 

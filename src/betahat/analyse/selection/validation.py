@@ -6,25 +6,33 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from betahat import progress
 from betahat.analyse.selection.candidates import Candidates
 from betahat.analyse.selection.criteria import Step
+from betahat.analyse.selection.hierarchy import Subset
 from betahat.analyse.selection.linear import LinearCandidates
+from betahat.analyse.validation.held_out import for_new_groups
 from betahat.analyse.validation.scores import LEAST_PROBABILITY
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
-from betahat.design.copies import taken_apart
+from betahat.design.copies import ready_to_split
 from betahat.design.folds import Plan
 from betahat.design.rows import Rows
-from betahat.engine import progress
+from betahat.design.sample import Sample
 from betahat.errors import BetahatError, DataError, Note, counted
 from betahat.estimate.fit import Fit
+from betahat.estimate.group_means import without_means
 from betahat.estimate.least_squares import outcome_origin
 from betahat.estimate.spec import Spec
+from betahat.linalg.block import product
 
 Walk = Callable[[Rows], tuple[Candidates, Sequence[Step]]]
+"""The search, run on some training rows."""
+Indexes = Callable[[Batch], Floats]
+"""The linear index of each model on a path: steps × rows; NaN for a row of an unknown group."""
 
 
-class Validation(NamedTuple):
+class PathErrors(NamedTuple):
     plan: Plan
     folds: int
     errors: Floats
@@ -32,23 +40,23 @@ class Validation(NamedTuple):
     notes: tuple[Note, ...]
 
 
-def validate(fit: Fit, plan: Plan, walk: Walk, steps: int) -> Validation:
-    """`walk` searches some training rows."""
-    rows = plan.reading(fit.sample.rows)
-    if not (plan.group or plan.time):
-        rows = taken_apart(rows, fit.spec.roles.freq, fit.counts.used)
+def path_errors(fit: Fit, plan: Plan, walk: Walk, steps: int) -> PathErrors:
+    rows = ready_to_split(fit.sample, plan)
     folds = plan.split(rows, fit.design)
     losses, weight, unseen, failures = np.zeros(steps), 0.0, 0, []
     with progress.task("Validating", folds.count, "folds") as advance:
         for fold in range(folds.count):
             try:
                 candidates, path = walk(rows.where(folds.training(fold)))
-                found = _held_out(candidates, path[:steps], rows.where(folds.held_out(fold)))
+                indexes = _indexes(candidates, path[:steps], fit.sample, plan)
             except BetahatError as error:
                 failures.append(error)
             else:
-                losses += np.pad(found[0], (0, steps - len(found[0])), constant_values=np.nan)
-                weight, unseen = weight + found[1], unseen + found[2]
+                loss, scored, lost = _held_out(
+                    candidates, indexes, rows.where(folds.held_out(fold))
+                )
+                losses += np.pad(loss, (0, steps - len(loss)), constant_values=np.nan)
+                weight, unseen = weight + scored, unseen + lost
             advance()
     if not weight:
         cause = failures[0] if failures else "Every held-out row has a level that its fold lacked."
@@ -56,7 +64,7 @@ def validate(fit: Fit, plan: Plan, walk: Walk, steps: int) -> Validation:
             f"No fold could be scored. {cause} Use other folds, or another criterion than cv."
         )
     errors = np.sqrt(losses / weight) if fit.spec.is_least_squares else losses / weight
-    return Validation(plan, folds.count, errors, _notes(failures, unseen))
+    return PathErrors(plan, folds.count, errors, _notes(failures, unseen))
 
 
 def _notes(failures: Sequence[BetahatError], unseen: int) -> tuple[Note, ...]:
@@ -70,41 +78,38 @@ def _notes(failures: Sequence[BetahatError], unseen: int) -> tuple[Note, ...]:
     return tuple(notes)
 
 
-def _held_out(
-    candidates: Candidates, path: Sequence[Step], rows: Rows
-) -> tuple[Floats, float, int]:
+def _held_out(candidates: Candidates, indexes: Indexes, rows: Rows) -> tuple[Floats, float, int]:
     """Each step's total loss, the weight of the rows scored, and the number of the others."""
-    source, design, indexes = candidates.source, candidates.design, _indexes(candidates, path)
+    spec, design = candidates.source.spec, without_means(candidates.design)
 
     def measure(batch: Batch) -> tuple[Floats, float, int]:
-        known = batch.where(~(design.unknown(batch) | source.unknown(batch)))
-        if not len(known):
-            return np.zeros(len(path)), 0.0, len(batch)
-        weight = source.spec.roles.weight(known)
-        weight = np.ones(len(known)) if weight is None else weight
-        loss = _loss(source.spec, design.outcome(known), indexes(known))
-        return np.dot(loss, weight), float(weight.sum()), len(batch) - len(known)
+        index = indexes(batch)
+        known = ~(design.unknown(batch) | np.isnan(index).any(axis=0))
+        weight = product(np.ones(len(batch)), spec.roles.weight(batch))[known]
+        loss = _loss(spec, design.outcome(batch)[known], index[:, known])
+        return np.dot(loss, weight), float(weight.sum()), int(np.sum(~known))
 
-    return rows.sweep(measure) or (np.zeros(len(path)), 0.0, 0)
+    return rows.sweep(measure)
 
 
-def _indexes(candidates: Candidates, path: Sequence[Step]) -> Callable[[Batch], Floats]:
-    """The linear index of each model on the path: steps × rows."""
+def _indexes(candidates: Candidates, path: Sequence[Step], whole: Sample, plan: Plan) -> Indexes:
     design = candidates.design
     if isinstance(candidates, LinearCandidates) and not design.formula.absorbed:
         betas = np.column_stack([candidates.coefficients(step.subset) for step in path])
         origin = outcome_origin(design)
         return lambda batch: design.block(batch).times(betas) + (design.offset(batch) + origin)
-    has_columns = design.formula.intercept
-    fits = [candidates.fit(step.subset) if step.subset or has_columns else None for step in path]
-    return lambda batch: np.array(
-        [
-            fit.index(batch, fit.block(batch))
-            if fit
-            else np.zeros(len(batch)) + design.offset(batch)
-            for fit in fits
-        ]
-    )
+
+    def fitted(subset: Subset) -> Fit | None:
+        has_columns = subset or design.formula.intercept
+        return for_new_groups(candidates.fit(subset), whole, plan) if has_columns else None
+
+    def index(fit: Fit | None, batch: Batch) -> Floats:
+        if fit is None:
+            return np.zeros(len(batch)) + design.offset(batch)
+        return np.where(fit.unknown(batch), np.nan, fit.index(batch, fit.block(batch)))
+
+    fits = [fitted(step.subset) for step in path]
+    return lambda batch: np.array([index(fit, batch) for fit in fits])
 
 
 def _loss(spec: Spec, y: Floats, index: Floats) -> Floats:

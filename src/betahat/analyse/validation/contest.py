@@ -10,6 +10,7 @@ from betahat.arrays import Floats
 from betahat.data.batch import Batch
 from betahat.data.table import Request, Table
 from betahat.design.design import Design
+from betahat.design.folds import Plan
 from betahat.design.learn import learns
 from betahat.design.rows import Rows, row_uniform
 from betahat.design.sample import Roles, Sample
@@ -34,6 +35,21 @@ class Contender:
         design = self.predictor.design
         stays_scaled = isinstance(self.predictor, Fit) and self.predictor.smearing is None
         return design.scale.natural if design.scale and not stays_scaled else design.formula.outcome
+
+    @property
+    def groups(self) -> list[str]:
+        """Columns within which the model was told that rows go together."""
+        cre = self.predictor.spec.cre if isinstance(self.predictor, Fit) else None
+        return [name for name in (*self.sample.roles.cluster, cre, self._plan.group) if name]
+
+    @property
+    def times(self) -> list[str]:
+        return [name for name in (self.sample.roles.time, self._plan.time) if name]
+
+    @property
+    def _plan(self) -> Plan:
+        """The folds that the model tunes or selects by."""
+        return getattr(self.recipe, "plan", None) or Plan()
 
     def within(self, rows: Rows) -> Rows:
         """Those of `rows` that the model uses, with its columns."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from betahat import progress
 from betahat.analyse.validation.contest import Contender, Outcome, afresh
 from betahat.analyse.validation.updates import spans_alike, updated
 from betahat.arrays import Floats, Ints
@@ -14,12 +14,11 @@ from betahat.design.folds import MAX_FOLDS, NOWHERE, EachRow, Folds, Plan, rows_
 from betahat.design.rows import Rows
 from betahat.design.sample import Roles, Sample
 from betahat.design.summaries import Moments
-from betahat.engine import progress
 from betahat.errors import BetahatError, DataError
 from betahat.estimate.absorbed.fit import AbsorbedFit
 from betahat.estimate.fit import Fit
 from betahat.estimate.group_means import with_group_means
-from betahat.estimate.protocols import Predictor, Recipe
+from betahat.estimate.protocols import Predictor
 from betahat.estimate.regression import Regression
 from betahat.linalg.block import product
 
@@ -70,12 +69,15 @@ def held_out(
 ) -> Forecast:
     """`rows` are the model's own. A fold that cannot be fitted adds its error to `failures`."""
     fit, recipe = contender.predictor, contender.recipe
-    if hasattr(recipe, "following"):
+    if hasattr(recipe, "following"):  # It tunes or selects by folds of its own.
         recipe = recipe.following(plan.inner())
+
+    def train(training: Rows) -> Predictor:
+        found = recipe.fit(training)
+        return for_new_groups(found, contender.sample, plan) if isinstance(found, Fit) else found
+
     with progress.task(f"Validating {contender.name}", folds.count, "folds") as advance:
-        if isinstance(fit, Fit) and fit.spec.cre and fit.spec.cre == plan.group:
-            recipe = _ForNewGroups(recipe, contender.sample, fit.spec.cre)
-        refit = _Refitter(recipe, folds, failures, advance)
+        refit = _Refitter(train, folds, failures, advance)
         if not isinstance(fit, Fit):
             return refit.remembered(rows)
         if _has_closed_form(contender, folds):
@@ -86,30 +88,24 @@ def held_out(
         return refit.by_fold(rows, update.unsettled, update) if update.unsettled else update
 
 
-@dataclass(frozen=True)
-class _ForNewGroups:
+def for_new_groups(fit: Fit, whole: Sample, plan: Plan) -> Fit:
     """Correlated random effects, with the held-out groups' means of their own predictors."""
-
-    recipe: Recipe
-    whole: Sample
-    group: str
-
-    def fit(self, rows: Rows) -> Predictor:
-        fit: Any = self.recipe.fit(rows)
-        design = with_group_means(fit.design, self.whole, self.group)
-        return replace(fit, design=design) if design.names == fit.design.names else fit
+    if not fit.spec.cre or fit.spec.cre != plan.group:
+        return fit
+    design = with_group_means(fit.design, whole, fit.spec.cre)
+    return replace(fit, design=design) if design.names == fit.design.names else fit
 
 
 @dataclass(frozen=True)
 class _Refitter:
-    recipe: Recipe
+    train: Callable[[Rows], Predictor]
     folds: Folds
     failures: list[BetahatError]
     advance: Callable[[], None]
 
     def _fitted(self, training: Rows) -> Predictor | None:
         try:
-            return self.recipe.fit(training)
+            return self.train(training)
         except BetahatError as error:
             self.failures.append(error)
             return None

@@ -46,16 +46,16 @@ def in_sample(contest: Contest) -> Trial:
 
 
 def cross_validated(
-    contest: Contest, plan: Plan, repeats: int, is_exact: bool, by: Sequence[str]
+    contest: Contest, plan: Plan, repeats: int, gives_folds: bool, by: Sequence[str]
 ) -> tuple[Trial, Failures]:
-    """`is_exact` refuses to make do with fewer folds than the plan asks for."""
+    """`gives_folds` refuses to make do with fewer folds than the plan asks for."""
     everyone = _ready_to_split(contest, plan, by)
     outcomes, rounds = contest.outcomes(everyone), []
     failures: Failures = {each.name: [] for each in contest.contenders}
     for repeat in range(repeats):
         own = replace(plan, seed=plan.seed + repeat * 2**32)
         folds = own.split(outcomes, contest.outcome.design)
-        _check_count(plan, folds, outcomes, is_exact)
+        _check_count(plan, folds, outcomes, gives_folds)
         for each in contest.contenders:
             check_affordable(each, folds)
         forecasts = [
@@ -77,10 +77,10 @@ def _ready_to_split(contest: Contest, plan: Plan, by: Sequence[str]) -> Rows:
     return taken_apart(rows, contest.roles.freq, contest.contenders[0].sample.counts.read)
 
 
-def _check_count(plan: Plan, folds: Folds, rows: Rows, is_exact: bool) -> None:
+def _check_count(plan: Plan, folds: Folds, rows: Rows, gives_folds: bool) -> None:
     if plan.folds is None or folds.count == plan.folds:
         return
-    if plan.group and is_exact:
+    if plan.group and gives_folds:
         raise DataError(
             f"There are {plan.folds:,} folds but only {folds.count:,} values of {plan.group}. Use "
             f"fewer folds, or leave_out={plan.group!r}."
@@ -115,7 +115,9 @@ def external(contest: Contest, fitted: Trial, table: Table, plan: Plan, notes: l
     rows = survey(rows, roles, roles.numbers, (), []).rows
     rows = rows.where(lambda batch: np.isfinite(outcome(batch)))
     if not rows.sweep(len):
-        raise DataError(f"No row of the test data has a known value of {outcome.name}.")
+        event = outcome.design.event
+        wanted = f"{event.name!r} or {event.other!r}" if event else "a number"
+        raise DataError(f"No row of the test data can be scored: {outcome.name} is never {wanted}.")
     units = None
     if plan.group in table.names:
         rows = plan.reading(rows)

@@ -34,7 +34,9 @@ def spans_alike(design: Design) -> bool:
     """Whether learning the transforms from other rows would give the same predictions."""
     formula = design.formula
     present = {frozenset(term.parts) for term in formula.terms}
-    present |= {frozenset()} if formula.intercept else set()
+    if formula.intercept:
+        present.add(frozenset())
+    # A shifted or rescaled part changes nothing as long as its term is also there without it.
     return not any(map(_is_learned, formula.offsets)) and all(
         is_call(part, "center", "scale", "poly")
         and not any(map(_is_learned, part.children))
@@ -66,9 +68,8 @@ class Updated:
         fit, block = self.fit, self.fit.block(batch)
         index = np.einsum("ji,ij->i", block.dense, self.betas[:, block.dense_at].take(own, axis=0))
         for codes, values, at in block.indicators:
-            index += product(self.betas[own, at.take(codes, mode="clip")], values) * (
-                codes < len(at)
-            )
+            of_level = self.betas[own, at.take(codes, mode="clip")]
+            index += np.where(codes < len(at), product(of_level, values), 0)
         index += fit.design.offset(batch)
         if fit.smearing is None:
             return fit.family.mean(index)
@@ -166,14 +167,17 @@ def _first_steps(fit: Fit, rows: Rows, folds: Folds, step: int) -> Iterator[_Ste
 
     for fold in range(folds.count):
         if fold % step == 0:
-            shares = _shares(fit, rows, folds, range(fold or NOWHERE, fold + step))
+            first = NOWHERE if fold == 0 else fold  # Rows outside the folds are needed at once.
+            shares = _shares(fit, rows, folds, range(first, fold + step))
             seen = shares.values()
             per_row = sum(each.weight for each in seen) / max(sum(each.size for each in seen), 1)
         if fold == 0:
             whole = np.diag([*np.ones(span.rank), fit.counts.size])
             pool = whitened(ALWAYS) if folds.forward else whole - whitened(NOWHERE)
-        trained = pool if folds.forward else pool - whitened(fold)
-        pool = pool + whitened(fold) if folds.forward else pool
+        if folds.forward:
+            trained, pool = pool, pool + whitened(fold)
+        else:
+            trained = pool - whitened(fold)
         score, size = trained[-1, :-1], trained[-1, -1]
         upper = cholesky(trained[:-1, :-1]) if size > fit.design.width else None
         if upper is None or ((root := inverse(upper)) ** 2).sum(axis=1).max() > 1 / _LEAST_SHARE:

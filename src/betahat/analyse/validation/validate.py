@@ -1,6 +1,6 @@
 """Runs the trials that were asked for, and accounts for every row that they leave out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -13,21 +13,23 @@ from betahat.data.table import Table
 from betahat.design.folds import NOWHERE, Plan, by_level
 from betahat.design.resolve import column, columns
 from betahat.errors import BetahatError, DataError, Note, counted, listed
-from betahat.estimate.fit import Fit
 
 
 @dataclass(frozen=True)
 class Request:
     plan: Plan
     repeats: int = 1
-    chooses: bool = True
-    """Whether the models' clusters or time may set the design."""
-    sets_folds: bool = False
-    """Whether the number of folds was given, so that fewer will not do."""
-    crosses: bool = True
-    """Whether there are folds at all, or only the test data."""
+    gives_design: bool = False
+    """If not, the models' clusters or time set the design."""
+    gives_folds: bool = False
+    """If so, fewer folds will not do."""
     test: Table | None = None
     by: object = None
+
+    @property
+    def wants_folds(self) -> bool:
+        """Test data alone needs none."""
+        return self.test is None or self.gives_design or self.gives_folds or self.repeats > 1
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,10 @@ def validate(contenders: Sequence[Contender], request: Request) -> Validation:
     done = [(fitted, scores(fitted, contest.names))]
     notes += _unshared_notes(contest, done[0][1])
     plan = plans[0]
-    outside = request.test and trials.external(contest, fitted, request.test, plan, notes)
-    if request.crosses:
+    outside = None
+    if request.test:  # Set up first, so that a fault in it is reported before the long work.
+        outside = trials.external(contest, fitted, request.test, plan, notes)
+    if request.wants_folds:
         plan, trial, found = _first_that_works(contest, plans, request, by, notes)
         done.append((trial, found))
     if outside:
@@ -59,32 +63,29 @@ def validate(contenders: Sequence[Contender], request: Request) -> Validation:
         notes += _external_notes(contest, *done[-1])
     for trial, found in done[1:]:
         notes += _probability_notes(contest, trial, found)
-    tables = [scores(trial, contest.names, list(by)).table for trial, _ in done if by]
-    return Validation(
-        contest,
-        plan,
-        [trial for trial, _ in done],
-        pl.concat([found.table for _, found in done if found.table is not None]),
-        pl.concat([t for t in tables if t is not None], how="vertical_relaxed") if by else None,
-        list(dict.fromkeys(notes)),
-    )
+    run = [trial for trial, _ in done]
+    overall = _stacked(found for _, found in done)
+    by_subgroup = _stacked(scores(trial, contest.names, list(by)) for trial in run) if by else None
+    return Validation(contest, plan, run, overall, by_subgroup, list(dict.fromkeys(notes)))
+
+
+def _stacked(found: Iterable[Scores]) -> pl.DataFrame:
+    tables = [each.table for each in found if each.table is not None]
+    return pl.concat(tables, how="vertical_relaxed")
 
 
 def _plans(contest: Contest, request: Request, notes: list[Note]) -> list[Plan]:
     """The design given; or else those that the models suggest, the strictest first."""
     plan, table = request.plan, contest.table
-    if not request.chooses:
+    if request.gives_design:
         group, time = (
             None if name is None else column(table, option, name, notes)
             for option, name in (("group", plan.group), ("time", plan.time))
         )
         return [replace(plan, group=group, time=time)]
     designs = [each.predictor.design for each in contest.contenders]
-    roles = [each.sample.roles for each in contest.contenders]
-    groups = [name for each in roles for name in each.cluster]
-    fits = [each.predictor for each in contest.contenders]
-    groups += [fit.spec.cre for fit in fits if isinstance(fit, Fit) and fit.spec.cre]
-    times = [each.time for each in roles if each.time]
+    groups = [name for each in contest.contenders for name in each.groups]
+    times = [name for each in contest.contenders for name in each.times]
     own = set().union(*map(by_level, designs))
     absorbed = [term.label for design in designs for term in design.formula.absorbed]
     if known := [name for name in (*groups, *times) if name in own] + absorbed:
@@ -111,7 +112,7 @@ def _first_that_works(
                 f"The folds follow the model's time, {plan.time}, so repeats would change nothing."
             )
         trial, failures = trials.cross_validated(
-            contest, plan, request.repeats, request.sets_folds, by
+            contest, plan, request.repeats, request.gives_folds, by
         )
         found = scores(trial, contest.names)
         if found.table is not None:
@@ -158,7 +159,7 @@ def _unshared_notes(contest: Contest, found: Scores) -> list[Note]:
     read = contest.contenders[0].sample.counts.read
     if not (unshared := read - found.tallies.scored):
         return []
-    reason = "not every model uses" if contest.contenders[1:] else "the model does not use"
+    reason = "not every model uses" if len(contest.contenders) > 1 else "the model does not use"
     text = f"The scores leave out {counted(unshared, 'row')} of {read:,} that {reason}."
     return [Note("unshared_rows", text)]
 
@@ -179,7 +180,10 @@ def _external_notes(contest: Contest, trial: Trial, found: Scores) -> list[Note]
         raise DataError(f"No row of the test data could be scored. {notes[0]}")
     rows = trial.rows
     if unknown := replace(rows, filters=()).sweep(len) - rows.sweep(len):
-        text = f"{counted(unknown, 'test row')} left out for having no outcome or no weight."
+        text = (
+            f"{counted(unknown, 'test row')} left out for a missing or unfamiliar outcome, or no "
+            "weight."
+        )
         notes.append(Note("unknown_outcome", text))
     return notes
 

@@ -48,8 +48,8 @@ def run(
             group=group,
             leave_out=leave_out,
             time=None if is_designed else options.time,
-            test=test and replace(options, data=test).open(),
-            by=by and column_list(by, model._fit.sample.rows.table.names),
+            test=replace(options, data=test).open() if test else None,
+            by=column_list(by, model._fit.sample.rows.table.names) if by else None,
             seed=seed,
         )
     if as_json:

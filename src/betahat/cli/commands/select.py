@@ -1,12 +1,11 @@
 import re
 import warnings
-from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
 
 from betahat.cli.model_options import ModelOptions
-from betahat.cli.printing import AsJson, print_json
+from betahat.cli.printing import AsJson, SaveTo, print_json
 from betahat.errors import BetahatWarning
 
 
@@ -32,9 +31,7 @@ def run(
         str | None, Option(help="For cv: keep these groups whole.", metavar="COLUMN")
     ] = None,
     seed: Annotated[int | None, Option(help="For cv: draw other folds.")] = None,
-    save: Annotated[
-        Path | None, Option(help="Save the chosen model as JSON, for predict.", metavar="FILE")
-    ] = None,
+    save: SaveTo = None,
     as_json: AsJson = False,
 ) -> None:
     """Choose among the formula's terms, and print the path and the chosen model."""

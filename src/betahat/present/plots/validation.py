@@ -26,11 +26,11 @@ def evaluation_panels(validation: Validation, kind: str) -> list[Panel]:
         return [scores_panel(validation)]
     if outcome.is_binary:
         bins = dict(zip(names, probability_bins(trial), strict=False))
-        if kind != "roc":
-            panel = accuracy.lift(bins) if kind == "lift" else accuracy.calibration(bins)
-        else:
+        if kind == "roc":
             scored = validation.overall.filter(design=trial.design)
             panel = accuracy.roc(bins, dict(scored.select("model", "auc").iter_rows()))
+        else:
+            panel = accuracy.lift(bins) if kind == "lift" else accuracy.calibration(bins)
         return [replace(panel, title=f"{panel.title}, held-out rows")]
     if kind in _FOR_EVENTS:
         raise BetahatError(f'A {kind} plot needs a binary outcome. Use plot("predicted").')
