@@ -219,12 +219,48 @@ def test_a_slope_that_is_infinite_somewhere_gives_way_to_a_step():
     assert_quotes(quoted(model.explain().lines["n"])[:1], model.effects(change={"n": 1}))
 
 
+def test_a_step_never_takes_a_probability_past_its_bounds():
+    rng = np.random.default_rng(1)
+    size = np.exp(3 * rng.normal(size=400))
+    model = bh.logit("big ~ size", {"size": size, "big": size + rng.normal(0, 0.2, 400) > 0.5})
+    contrast, points = model.explain().table.select("contrast", "estimate").row(0)
+    assert 3 < points < 40
+    assert points == pytest.approx(100 * float(contrast) * model.effects()["estimate"][0])
+
+
+def test_an_empty_cell_leaves_the_same_tests_and_verdict_under_every_base():
+    data = DATA.filter((pl.col("g") != "a") | (pl.col("h") != "u"))
+    with pytest.warns(bh.BetahatWarning):
+        models = [bh.ols(f'y ~ C(g, base="{base}") * h', data) for base in "ab"]
+    # The cells that exist, as one factor, are the same model at full rank.
+    cells = data.with_columns(cell=pl.col("g") + pl.col("h")).to_pandas()
+    big, small = (smf.ols(f"y ~ {terms}", cells).fit() for terms in ("cell", "g + h"))
+    for model in models:
+        test = interaction_test(model._fit, "g", "h")
+        assert (test.statistic, test.df) == pytest.approx(big.compare_f_test(small)[::2])
+        assert model.explain().lines["g"].startswith("Across the")
+
+
+def test_a_level_that_decides_the_outcome_is_never_called_unclear():
+    data = DATA.with_columns(b=(pl.col("z") > 0) | (pl.col("g") == "a"))
+    for base in "ab":
+        with pytest.warns(bh.BetahatWarning, match="Separation"):
+            model = bh.logit(f'b ~ x + C(g, base="{base}")', data)
+        assert model.explain().lines["g"].startswith("The model compares")
+
+
+def test_rounding_error_in_a_perfect_fit_is_no_finding():
+    with pytest.warns(bh.BetahatWarning, match="perfect"):
+        model = bh.ols("y ~ x + z", DATA.with_columns(y=3 * pl.col("x") + 1))
+    assert "goes with no difference" in model.explain().lines["z"]
+
+
 def test_many_levels_are_summed_up():
     model = bh.ols("y ~ many", DATA)
     ordered = model.effects().sort("estimate")
     assert_quotes(quoted(model.explain().lines["many"]), ordered[[0, -1]])
     wide = bh.ols("y ~ C(id)", simulated(1500).with_columns(id=pl.col("t") % 150))
-    assert "of the two commonest" in wide.explain().lines["id"]
+    assert "of two common ones" in wide.explain().lines["id"]
 
 
 def test_steps_suit_the_range():

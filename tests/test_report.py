@@ -3,6 +3,7 @@
 import html
 import re
 from functools import cache
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -96,7 +97,10 @@ def test_relationship_and_strength(page):
     fit = outside("tv + radio + paper")
     assert f"F = {fit.fvalue:.0f} on 3 and 196" in prose(page, "relationship")
     text = prose(page, "strength")
-    assert f"accounts for {fit.rsquared:.1%}" in text and f"R² is {fit.rsquared_adj:.1%}" in text
+    assert (
+        f"accounts for {fit.rsquared:.1%}" in text
+        and f"{fit.rsquared_adj:.1%} when adjusted" in text
+    )
     assert f"lies {budgets()['sales'].std():.2f} from the mean" in text
     assert f"{np.sqrt(fit.scale):.2f} from its fitted value" in text
 
@@ -131,7 +135,7 @@ def test_prediction_is_held_out_and_has_its_baselines(page):
     text, data, formula = prose(page, "prediction"), budgets(), "sales ~ tv + radio + paper"
     scores = bh.evaluate([bh.ols(formula, data), bh.knn(formula, data)]).table
     ours, knn, mean = scores.filter(design="cross-validated")["rmse"]
-    assert f"by about {ours:.2f}, against {mean:.2f} for guessing the mean" in text
+    assert f"error in sales is {ours:.2f}, against {mean:.2f} for guessing the mean" in text
     assert f"gives {knn:.2f}" in text
     new = outside("tv + radio + paper").get_prediction(data.median().to_pandas())
     assert "prediction interval is {:.1f} to {:.1f}".format(*new.conf_int(obs=True)[0]) in text
@@ -142,7 +146,7 @@ def test_the_missing_product_shows_as_a_curve_and_as_synergy(page):
     text = prose(page, "synergy")
     before, after = outside("tv + radio + paper").rsquared, outside("tv * radio + paper").rsquared
     assert "3 interactions were screened" in text
-    assert "Once it is in, the data cannot tell for tv × paper" in text
+    assert "Clear only until it is added: tv × paper" in text
     assert f"Adding tv × radio lifts R² from {before:.1%} to {after:.1%}" in text
 
 
@@ -193,6 +197,39 @@ class TestWording:
     def test_a_sign_that_changes(self, written):
         page = written(bh.ols("Balance ~ Income + Rating + Student", bh.example("Credit")))
         assert "other way beside the others. Its correlation with Rating, 0.79," in prose(page)
+
+    def test_a_variable_that_stays_clear_but_adds_little(self, written):
+        page = written(bh.ols("Balance ~ Income + Limit + Rating + Student", bh.example("Credit")))
+        assert "Rating looks important alone (R² 74.6%" in prose(page, "variables")
+        assert "adds far less beside the others" in prose(page, "variables")
+
+    def test_a_mean_for_every_level_is_judged_against_the_overall_mean(self, written):
+        usual, by_level = (written(bh.ols(f, DATA)) for f in ("pos ~ h + z", "pos ~ 0 + h + z"))
+        for name in ("relationship", "variables"):
+            assert prose(by_level, name) == prose(usual, name)
+
+    def test_a_rare_event_is_scored_on_every_row(self, written, monkeypatch):
+        monkeypatch.setattr(report, "KNN_ROWS", 500)
+        data = simulated(20_000).with_columns(rare=pl.col("y").rank(descending=True) <= 15)
+        page = written(bh.logit("rare ~ x", data))
+        assert "0.075% have rare" in prose(page, "answer") and "(AUC)" in prose(page, "answer")
+        assert "KNN is left out" in prose(page) and "random sample" not in prose(page, "prediction")
+
+    def test_an_interrupt_leaves_no_page(self, written, monkeypatch, tmp_path):
+        monkeypatch.setattr(synergy, "screen", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            written(bh.ols("y ~ x + z", DATA))
+        assert not list(tmp_path.iterdir())
+
+    def test_data_that_changes_is_an_error_not_a_gap(self, written, monkeypatch, tmp_path):
+        monkeypatch.setattr("betahat.data.streamed.KEPT_BYTES", 0)
+        DATA.write_parquet(path := tmp_path / "d.parquet")
+        model = bh.ols("y ~ x + z", path)
+        DATA.head(50).write_parquet(path)
+        for call in (model.explain, lambda: written(model)):
+            with pytest.raises(bh.DataError, match="has changed"):
+                call()
+        assert list(tmp_path.iterdir()) == [path]
 
     def test_a_selected_model_has_no_p_value(self, written):
         text = prose(written(bh.ols("y ~ x + z + pos + g", DATA).select().model))
@@ -275,7 +312,7 @@ def test_it_is_never_written_over_its_input_or_as_another_kind_of_file(tmp_path)
     source.write_bytes(before := example_file("wage1").read_bytes())
     for output, message in (
         (source, "also the input"),
-        (tmp_path / "r.pdf", "must end in .html"),
+        (tmp_path / "r.pdf", "End the name in .html"),
         (tmp_path / "no" / "r.html", "cannot be written"),
     ):
         done = cli("report", source, "wage ~ educ", "-o", output)

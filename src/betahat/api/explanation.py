@@ -9,6 +9,7 @@ import polars as pl
 from betahat.analyse.reading.findings import findings
 from betahat.analyse.reading.outcome import outcome_moments
 from betahat.analyse.reading.table import findings_table
+from betahat.analyse.reading.unchanged import confirm_unchanged
 from betahat.api.checks import check
 from betahat.api.common import Printable
 from betahat.errors import BetahatError, check_share
@@ -54,8 +55,9 @@ def explain(
     fit: Fit, labels: Mapping[str, str] | None, units: Mapping[str, str] | None, level: float
 ) -> Explanation:
     check_share("level", level)
-    words, found = Vocabulary.of(fit, labels, units, level), findings(fit, level)
-    base_rate = outcome_moments(fit).mean if words.measure == "points" else 0.0
+    words = Vocabulary.of(fit, labels, units, level)
+    base_rate = outcome_moments(fit).mean if words.measure == "points" else None
+    found = findings(fit, level, base_rate)
     context = [
         framing.strength(words),
         framing.held_equal(words),
@@ -64,6 +66,7 @@ def explain(
     try:
         caveat = check(fit, words.labels).most_serious
     except BetahatError as error:
+        confirm_unchanged(fit)
         caveat = f"The checks could not be run. {error}"
     return Explanation(
         framing.heading(words),

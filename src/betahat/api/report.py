@@ -1,12 +1,14 @@
 """The report as a file."""
 
+import mimetypes
 import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
+from betahat.analyse.questions.variants import ENOUGH_EVENTS
+from betahat.analyse.reading.unchanged import confirm_unchanged
 from betahat.analyse.selection.search import Search
 from betahat.analyse.validation.validate import Validation
 from betahat.api.evaluation import evaluate
@@ -38,25 +40,30 @@ def write_report(
     fit = model._on_data()
     table, words = fit.sample.rows.table, Vocabulary.of(fit, labels, units)
     with whole_file(path, inputs=(table.origin,)) as draft:
-        if Path(path).suffix.lower() not in (".html", ".htm"):
+        if mimetypes.guess_type(path)[0] not in (None, "text/html"):
             raise BetahatError(
-                f"A report is a web page, so its name must end in .html, unlike {path}. For a PDF, "
-                "print the page from a browser."
+                f"A report is a web page, but {path} names another kind of file. End the name in "
+                ".html. For a PDF, print the page from a browser."
             )
         search = model._recipe if isinstance(model._recipe, Search) else None
         html = page(Study(words, partial(_validated, model)), search, title)
-        table.verify()
+        confirm_unchanged(fit)  # A section that met a change has only said so and gone on.
         draft.write_text(html, "utf-8", "replace")
 
 
-def _validated(model: Model) -> Validation:
+def _validated(model: Model, rarer_share: float) -> Validation:
     """Beside KNN if that can be done, and else against the mean alone."""
-    folds = "loo" if model._fit.counts.size < FOLDS else None
-    rows = min(KNN_ROWS, max(_KNN_CELLS // max(model._fit.design.width, 1), _KNN_FEWEST_ROWS))
+    counts, width = model._fit.counts, max(model._fit.design.width, 1)
+    folds = "loo" if counts.size < FOLDS else None
+    rows = min(KNN_ROWS, max(_KNN_CELLS // width, _KNN_FEWEST_ROWS))
     with warnings.catch_warnings(action="ignore", category=BetahatWarning):  # The page has them.
-        try:
-            (knn,) = rivals(model, ["knn"], rows).values()
-            return evaluate({MODEL: model, KNN: knn}, folds=folds)._validation
-        except BetahatError as error:
-            alone = evaluate({MODEL: model}, folds=folds)._validation
-            return replace(alone, notes=[*alone.notes, Note("no_knn", f"KNN is left out. {error}")])
+        if rows < counts.used and rows * rarer_share < ENOUGH_EVENTS:
+            reason = "A sample small enough for it would hold too few of the rarer outcome."
+        else:
+            try:
+                (knn,) = rivals(model, ["knn"], rows).values()
+                return evaluate({MODEL: model, KNN: knn}, folds=folds)._validation
+            except BetahatError as error:
+                reason = str(error)
+        alone = evaluate({MODEL: model}, folds=folds)._validation
+    return replace(alone, notes=[*alone.notes, Note("no_knn", f"KNN is left out. {reason}")])

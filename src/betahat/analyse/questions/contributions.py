@@ -18,6 +18,8 @@ SIGNIFICANCE = 0.05
 MOST_VARIABLES = 40
 _MOST_REVERSALS = 3
 _MOST_RIVALS = 8
+# A variable is eclipsed if it accounts for this much alone, and a tenth as much beside others.
+_SIZEABLE = 0.05
 
 
 class Contribution(NamedTuple):
@@ -36,9 +38,13 @@ class Contribution(NamedTuple):
     def p_alone(self) -> float | None:
         return variable_test(self.alone, self.variable).p_value if self.alone else None
 
+    @property
+    def is_clear(self) -> bool:
+        return _is_significant(self.test.p_value)
+
 
 class Reversal(NamedTuple):
-    """A variable that is clear alone, but beside the others is unclear or has the other sign."""
+    """A variable that is clear alone, but beside the others is unclear, slight or reversed."""
 
     contribution: Contribution
     changes_sign: bool
@@ -73,25 +79,36 @@ def reversals(fit: Fit, working: Fit, found: Sequence[Contribution]) -> list[Rev
     def is_reversed(each: Contribution) -> bool:
         if each.test.p_value is None or not (each.alone and _is_significant(each.p_alone)):
             return False
-        slopes = _slope(fit, each.variable) * _slope(each.alone, each.variable)
-        return slopes < 0 or not _is_significant(each.test.p_value)
+        alone = explained(each.alone)
+        is_eclipsed = each.beside is not None and alone > max(_SIZEABLE, 10 * each.beside)
+        return is_eclipsed or _changes_sign(fit, each) or not each.is_clear
 
     by_share = sorted(
         (each for each in found if each.alone), key=lambda each: -(each.share_alone or 0)
     )
-    chosen = list(filter(is_reversed, by_share))[:_MOST_REVERSALS]
+    # Those whose verdict or sign changes come before those that only shrink.
+    chosen = sorted(
+        filter(is_reversed, by_share),
+        key=lambda each: each.is_clear and not _changes_sign(fit, each),
+    )
     traced = (
-        _traced(working, each, [other for other in by_share if other is not each][:_MOST_RIVALS])
-        for each in chosen
+        _traced(working, each, _changes_sign(fit, each), by_share)
+        for each in chosen[:_MOST_REVERSALS]
     )
     return list(filter(None, traced))
 
 
-def _traced(working: Fit, subject: Contribution, others: Sequence[Contribution]) -> Reversal | None:
-    name, changes_sign = subject.variable, _is_significant(subject.test.p_value)
+def _changes_sign(fit: Fit, found: Contribution) -> bool:
+    assert found.alone is not None
+    return found.is_clear and _slope(fit, found.variable) * _slope(found.alone, found.variable) < 0
+
+
+def _traced(
+    working: Fit, subject: Contribution, changes_sign: bool, by_share: Sequence[Contribution]
+) -> Reversal | None:
     assert subject.alone is not None
-    trials = []
-    for other in others:
+    name, trials = subject.variable, []
+    for other in [each for each in by_share if each is not subject][:_MOST_RIVALS]:
         terms = [*own_terms(working, name), *own_terms(working, other.variable)]
         if both := variant(working, terms, with_errors=False):
             left = max(explained(both) - (other.share_alone or 0), 0.0)

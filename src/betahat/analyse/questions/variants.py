@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from betahat.arrays import Mask
 from betahat.data.batch import Batch
+from betahat.design.coding import Factor
 from betahat.design.rows import row_uniform
 from betahat.errors import BetahatError
 from betahat.estimate.fit import Fit
@@ -14,15 +15,32 @@ from betahat.formula.terms import Term
 WORKING_ROWS = 50_000
 _WORKING_CELLS = 2_000_000
 _ENOUGH_GROUPS = 1_000
+ENOUGH_EVENTS = 200
+_MOST_GROWTH = 4
 _SEED = 7_411
 
 
-def working_fit(fit: Fit) -> Fit:
-    """The fit itself, or its refit on a seeded sample held in memory. Small groups stay whole."""
-    design, sample = fit.design, fit.sample
-    wanted = max(
-        min(WORKING_ROWS, _WORKING_CELLS // max(len(design.dense_at), 1)), 10 * design.width
+def with_intercept(fit: Fit) -> Fit:
+    """`0 + g` is the same model as `g`, and should be judged against the mean as that is."""
+    has_every_level = any(
+        all(isinstance(piece, Factor) and piece.omitted is None for piece in term.pieces)
+        for term in fit.design.terms
     )
+    if not has_every_level or fit.spec.formula.intercept or fit.selected:
+        return fit
+    spec = replace(fit.spec, formula=replace(fit.spec.formula, intercept=True))
+    return Regression(spec).fit_with_errors(fit.sample.rows)
+
+
+def working_fit(fit: Fit, rarer_share: float = 1.0) -> Fit:
+    """The fit itself, or its refit on a seeded sample held in memory. Small groups stay whole.
+
+    The sample is larger for a rare event.
+    """
+    design, sample = fit.design, fit.sample
+    usual = min(WORKING_ROWS, _WORKING_CELLS // max(len(design.dense_at), 1))
+    for_events = min(ENOUGH_EVENTS / rarer_share, _MOST_GROWTH * usual)
+    wanted = max(usual, for_events, 10 * design.width)
     if sample.counts.used <= wanted:
         return fit
     share = wanted / sample.counts.used

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from betahat.analyse.effects import effects
+from betahat.analyse.influence import is_perfect
 from betahat.analyse.reading.values import levels_of
 from betahat.data.columns import level_text
 from betahat.estimate.fit import Fit
@@ -90,6 +91,9 @@ class Differences:
             of = Step(1, "finite")
         if None in found:
             return Difference(name, of, None)
+        value, low, high = found
+        if is_perfect(self.fit) and abs(value) <= 100 * (high - low):  # It is only rounding error.
+            return Difference(name, of, Estimate(0.0, 0.0, 0.0))
         times = of.size if isinstance(of, Step) and of.kind == "slope" else 1
         return Difference(name, of, Estimate(*self._quoted(np.array(found) * times)))
 

@@ -1,5 +1,6 @@
 """What a model says of each variable: on average, along its curve, and by its partners."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -9,9 +10,17 @@ import numpy as np
 
 from betahat.analyse.inference import Test
 from betahat.analyse.reading import forms
-from betahat.analyse.reading.differences import Difference, Differences, Request, Step, measure_of
+from betahat.analyse.reading.differences import (
+    Difference,
+    Differences,
+    Pair,
+    Request,
+    Step,
+    measure_of,
+)
 from betahat.analyse.reading.joint import interaction_test, variable_test
 from betahat.analyse.reading.turns import Turn, average_row, turns
+from betahat.analyse.reading.unchanged import confirm_unchanged
 from betahat.analyse.reading.values import levels_of, round_step, round_values, sample_quantiles
 from betahat.data.batch import Batch
 from betahat.errors import DataError
@@ -56,14 +65,16 @@ class Finding:
         return any(each.estimate for each in self.differences)
 
 
-def findings(fit: Fit, level: float) -> list[Finding]:
-    return _Reader(fit, Differences(fit, level)).findings()
+def findings(fit: Fit, level: float, base_rate: float | None) -> list[Finding]:
+    """`base_rate` is the share of events, where differences are in points of probability."""
+    return _Reader(fit, Differences(fit, level), base_rate).findings()
 
 
 @dataclass(frozen=True)
 class _Reader:
     fit: Fit
     differences: Differences
+    base_rate: float | None
 
     def findings(self) -> list[Finding]:
         requests = {name: self._request(name) for name in self.fit.spec.formula.variables}
@@ -71,9 +82,13 @@ class _Reader:
             together = groupby(self.differences(requests), lambda each: each.variable)
             found = {name: list(group) for name, group in together}
         except DataError:
+            confirm_unchanged(self.fit)
             found = {}
             for name in requests:
                 requests[name], found[name] = self._singly(name, requests[name])
+        for name, differences in found.items():
+            if better := self._better_request(name, differences):
+                requests[name], found[name] = self._singly(name, better)
         return [self._finding(name, requests[name], found.get(name, [])) for name in requests]
 
     def _request(self, name: str) -> Request:
@@ -84,12 +99,28 @@ class _Reader:
             return Step(1 if measure_of(fit) == "percent" else 10, "percent")
         if name not in fit.design.reading().labels:
             return levels[0], levels[1]
-        if len(levels) <= MOST_LEVELS:
-            return None
-        seen = fit.sample.levels[name]
+        return None if len(levels) <= MOST_LEVELS else self._commonest_pair(name)
+
+    def _commonest_pair(self, name: str, without: str | None = None) -> Request:
+        seen = self.fit.sample.levels[name]
         assert seen.counts is not None
-        first, second = np.argsort(-seen.counts, kind="stable")[:2].tolist()
-        return seen.values[first], seen.values[second]
+        order = np.argsort(-seen.counts, kind="stable")[:3].tolist()
+        first, second, *_ = (seen.values[i] for i in order if seen.texts[i] != without)
+        return first, second
+
+    def _better_request(self, name: str, differences: list[Difference]) -> Request:
+        """Where the base level has no estimate, or a step would take a probability past 0 or 1."""
+        if not differences:
+            return None
+        _, of, estimate = differences[0]
+        if isinstance(of, Pair):
+            is_lost = len(differences) > 1 and not any(each.estimate for each in differences)
+            return self._commonest_pair(name, of.base) if is_lost and self._levels[name] else None
+        if self.base_rate is None or estimate is None or of.kind != "slope":
+            return None
+        room = 100 * (self.base_rate if estimate.value < 0 else 1 - self.base_rate)
+        excess = abs(estimate.value) / room
+        return Step(of.size / 10 ** math.ceil(math.log10(excess))) if excess > 1 else None
 
     def _singly(self, name: str, request: Request) -> tuple[Request, list[Difference]]:
         """Where a slope is infinite, as that of sqrt(x) at zero, a finite step may still serve."""
@@ -107,13 +138,12 @@ class _Reader:
         found = Finding(
             name, variable_test(self.fit, name), len(levels) if levels else None, differences
         )
-        if not found.has_estimate:
+        if not differences:
             return found
-        if name in self._curved and isinstance(differences[0].of, Step):
+        if found.has_estimate and name in self._curved and isinstance(differences[0].of, Step):
             bends = turns(self.fit, name, self._average_row, self.differences.level)
-            found = replace(
-                found, along=tuple(self._slices(name, request, name)), turns=tuple(bends)
-            )
+            along = self._slices(name, request, name)
+            found = replace(found, along=tuple(along), turns=tuple(bends))
         is_brief = len(differences) <= _MOST_CONTRASTS_BY_GROUP
         details = tuple(
             Partner(
@@ -132,6 +162,9 @@ class _Reader:
         try:
             found = self.differences({name: request}, {held: values})
         except DataError:
+            confirm_unchanged(self.fit)
+            return []
+        if not any(each.estimate for each in found):
             return []
         each = len(found) // len(values)
         return [Slice(value, found[i * each : (i + 1) * each]) for i, value in enumerate(values)]

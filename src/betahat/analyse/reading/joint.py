@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from betahat.analyse.inference import Test, judged, wald
+from betahat.analyse.influence import is_perfect
 from betahat.analyse.reading.forms import joins
 from betahat.arrays import Floats
 from betahat.design.coding import CodedTerm, Factor, Numeric
@@ -26,11 +27,12 @@ def interaction_test(fit: Fit, one: str, other: str) -> Test:
 
 def _test(fit: Fit, terms: Iterable[CodedTerm], names: Collection[str]) -> Test:
     solution, width = fit.solution, fit.design.width
-    rows = np.vstack([np.zeros((0, width)), *(_restrictions(t, names, width) for t in terms)])
-    if not solution.estimated.all():
-        rows = _estimable(fit, rows)
-    if not len(rows):
-        return judged(fit, None, 0)
+    every = np.vstack([np.zeros((0, width)), *(_restrictions(t, names, width) for t in terms)])
+    rows = every if solution.estimated.all() else _estimable(fit, every)
+    # What separation removes is the strongest evidence, so a test of the rest would mislead.
+    is_separated = solution.separation is not None and len(rows) < len(every)
+    if not len(rows) or is_separated or is_perfect(fit):
+        return judged(fit, None, len(rows))
     found = wald(rows @ solution.beta, rows @ solution.span.root, rows @ fit.errors.root)
     return judged(fit, found, len(rows))
 
@@ -48,11 +50,13 @@ def _restrictions(term: CodedTerm, names: Collection[str], width: int) -> Floats
 
 
 def _estimable(fit: Fit, rows: Floats) -> Floats:
-    """The distinct restrictions that collinearity and separation leave open to a test."""
-    solution, aliases = fit.solution, fit.solution.span.aliases
-    is_lost = (np.abs(rows @ aliases) > 1e-8 * (np.abs(rows) @ np.abs(aliases))).any(axis=1)
-    if solution.separation is not None:
-        is_lost |= rows[:, ~solution.estimated].any(axis=1)
-    rows = rows[~is_lost]
-    plain = rows @ solution.span.root
+    """The distinct combinations of restrictions that no dropped column can move."""
+    span = fit.solution.span
+    for alias in span.aliases.T:
+        moved = rows @ alias
+        moved[np.abs(moved) <= 1e-8 * (np.abs(rows) @ np.abs(alias))] = 0
+        if moved.any():
+            pivot = np.abs(moved).argmax()
+            rows = np.delete(rows - np.outer(moved / moved[pivot], rows[pivot]), pivot, axis=0)
+    plain = rows @ span.root
     return rows[independent(plain.T, 1e-11 * np.linalg.norm(plain, axis=1))] if len(rows) else rows

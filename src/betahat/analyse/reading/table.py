@@ -19,11 +19,10 @@ _SCHEMA: dict[str, Any] = {
 def findings_table(findings: Sequence[Finding], measure: Measure) -> pl.DataFrame:
     def row(difference: Difference, at: str | None) -> tuple[Any, ...]:
         of = difference.of
-        contrast = (
-            f"{of.level} vs {of.base}"
-            if isinstance(of, Pair)
-            else f"+{of.size:g}{'%' * (of.kind == 'percent')}"
-        )
+        if isinstance(of, Pair):
+            contrast = f"{of.level} vs {of.base}"
+        else:
+            contrast = f"+{of.size:g}%" if of.kind == "percent" else f"+{of.size:g}"
         return difference.variable, contrast, at, *(difference.estimate or [None] * 3), measure
 
     def rows(finding: Finding) -> Iterator[tuple[Any, ...]]:
@@ -36,13 +35,8 @@ def findings_table(findings: Sequence[Finding], measure: Measure) -> pl.DataFram
             for value, differences in slices:
                 yield from (row(each, f"{name} = {level_text(value)}") for each in differences)
         for turn in finding.turns:
-            yield (
-                finding.variable,
-                "peak" if turn.is_peak else "lowest",
-                None,
-                *turn[:3],
-                "position",
-            )
+            kind = "peak" if turn.is_peak else "lowest"
+            yield finding.variable, kind, None, turn.value, turn.low, turn.high, "position"
 
     return pl.DataFrame(
         [each for finding in findings for each in rows(finding)], _SCHEMA, orient="row"

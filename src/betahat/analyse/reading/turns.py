@@ -35,9 +35,8 @@ def turns(fit: Fit, name: str, row: Batch, level: float) -> list[Turn]:
     terms = [term for term in design.terms if name in term.term.names]
 
     def gradient(value: float) -> Floats:
-        return design.block(variable.set_to(value)(row), terms, slope_in=name).transposed_times(
-            None
-        )
+        block = design.block(variable.set_to(value)(row), terms, slope_in=name)
+        return block.transposed_times(None)
 
     def slope(value: float) -> float:
         moved = variable.set_to(value)(row)

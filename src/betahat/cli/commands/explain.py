@@ -11,9 +11,8 @@ def run(
 ) -> None:
     """Say what a model means, in sentences and in the data's units."""
     labels, units = naming.labels, naming.units
-    with warnings.catch_warnings(
-        action="ignore", category=BetahatWarning
-    ):  # They are the cautions.
+    # The fit's warnings are printed as cautions.
+    with warnings.catch_warnings(action="ignore", category=BetahatWarning):
         model = options.fit()
     found = model.explain(labels=labels, units=units, level=level)
     if as_json:

@@ -9,11 +9,9 @@ from betahat.present.numbers import number
 
 def short(value: float, digits: int = 3) -> str:
     """A number for prose: few digits, no trailing zeros, a true minus sign."""
-    text = (
-        re.sub(r"\.?0*(?=e|$)", "", text, count=1)
-        if "." in (text := number(value, digits))
-        else text
-    )
+    text = number(value, digits)
+    if "." in text:
+        text = re.sub(r"\.?0*(?=e|$)", "", text, count=1)
     return _true_minus(re.sub(r"^(-?\d)(?=\d{3}\b)", r"\1,", text))
 
 
@@ -43,3 +41,8 @@ def share(value: float, decimals: int = 1) -> str:
     if 0 < 100 * (1 - value) < least / 2:
         return f"over {100 - least:g}%"
     return _true_minus(f"{value:.{decimals}%}")
+
+
+def probability(value: float) -> str:
+    """As `share`, but a rare event keeps two digits."""
+    return f"{short(100 * value, 2)}%" if 0 < value < 0.01 else share(value)

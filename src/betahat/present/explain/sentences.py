@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from betahat.analyse.reading.differences import Difference, Estimate, Pair, Step
-from betahat.analyse.reading.findings import MOST_LEVELS, Finding, Partner, Slice
+from betahat.analyse.reading.findings import Finding, Partner, Slice
 from betahat.errors import listed
 from betahat.present.explain.rounding import share, short
 from betahat.present.explain.vocabulary import Vocabulary
@@ -15,7 +15,7 @@ _MOST_LISTED = 5
 def line(words: Vocabulary, finding: Finding) -> str:
     """The average difference, then how it varies."""
     sentences = [headline(words, finding)]
-    if _is_stepped(finding):
+    if _is_stepped(finding) and finding.has_estimate:
         sentences += [_jump(words, each) for each in finding.differences[1:]]
     if finding.along:
         sentences.append(_along(words, finding))
@@ -23,7 +23,8 @@ def line(words: Vocabulary, finding: Finding) -> str:
     sentences += [
         _by_partner(words, finding, partner) for partner in finding.partners if partner.slices
     ]
-    if others := [partner.name for partner in finding.partners if not partner.slices]:
+    others = [partner.name for partner in finding.partners if not partner.slices]
+    if others and finding.has_estimate:
         sentences.append(
             f"The model lets this vary with {words.names(others)}; effects(at=…) gives the figures."
         )
@@ -35,7 +36,7 @@ def headline(words: Vocabulary, finding: Finding) -> str:
     differences = finding.differences
     if not finding.has_estimate:
         return _no_estimate(words, finding)
-    if _is_stepped(finding) or (len(differences) == 1 and (finding.levels or 0) <= MOST_LEVELS):
+    if _is_stepped(finding) or (len(differences) == 1 and (finding.levels or 0) <= 2):
         return _single(words, finding, differences[0])
     return _several(words, finding)
 
@@ -51,6 +52,8 @@ def _no_estimate(words: Vocabulary, finding: Finding) -> str:
         reason = "a term has no value at the points that would be compared"
     elif words.fit.solution.separation is not None:
         reason = "it predicts some rows perfectly, or cannot be told apart from the other terms"
+    elif partners := [each.name for each in finding.partners if each.slices]:
+        reason = f"an average needs combinations with {words.names(partners)} that the rows lack"
     else:
         reason = "in these rows it cannot be told apart from the rest of the model"
     return f"There is no estimate for {words.name(finding.variable)}: {reason}."
@@ -72,20 +75,23 @@ def _single(words: Vocabulary, finding: Finding, difference: Difference) -> str:
     estimate, comparison = difference.estimate, _comparison(words, difference)
     if estimate is None:
         return _no_estimate(words, finding)
-    average = "on average, " * finding.is_average
+    opening = comparison  # A user's name keeps its case.
+    if finding.is_average:
+        opening = f"On average, {comparison}"
+    elif isinstance(difference.of, Step):
+        opening = comparison[0].upper() + comparison[1:]
+    if not any(estimate):
+        return f"{opening} goes with no difference in the fitted {words.outcome}."
     if estimate.is_clear or words.fit.selected:
-        opening = f"{average}{comparison}"
-        is_ours = bool(average) or isinstance(difference.of, Step)  # A user's name keeps its case.
-        opening = opening[0].upper() + opening[1:] if is_ours else opening
-        return (
-            f"{opening} goes with "
-            f"{moved(words, estimate)}{_elasticity(words, finding, difference)}."
-        )
+        elasticity = _elasticity(words, finding, difference)
+        return f"{opening} goes with {moved(words, estimate)}{elasticity}."
     return _undecided(words, finding, comparison, estimate)
 
 
 def _undecided(words: Vocabulary, finding: Finding, comparison: str, estimate: Estimate) -> str:
-    opening = f"The data cannot tell whether{', on average,' * finding.is_average}"
+    opening = "The data cannot tell whether"
+    if finding.is_average:
+        opening += ", on average,"
     if finding.is_average and words.is_clear(finding.test):  # Rises and falls cancel.
         opening = (
             f"{words.name(finding.variable)} is related to the outcome, but the data cannot tell "
@@ -117,7 +123,7 @@ def _elasticity(words: Vocabulary, finding: Finding, difference: Difference) -> 
     if words.measure != "percent" or difference.of != Step(1, "percent") or not difference.estimate:
         return ""
     value = math.log1p(difference.estimate.value / 100) / math.log(1.01)
-    return f", an {'average ' * finding.is_average}elasticity of {short(value)}"
+    return f", an {'average ' if finding.is_average else ''}elasticity of {short(value)}"
 
 
 def _jump(words: Vocabulary, difference: Difference) -> str:
@@ -139,13 +145,13 @@ def _several(words: Vocabulary, finding: Finding) -> str:
     }[words.is_clear(finding.test)]
     pairs = [(each.of, each.estimate) for each in finding.differences if isinstance(each.of, Pair)]
     known = [(of.level, estimate) for of, estimate in pairs if estimate]
-    if count > MOST_LEVELS:
-        start = f"of the two commonest, against {pairs[0][0].base}, the difference is"
+    if len(pairs) < count - 1:
+        start = f"of two common ones, against {pairs[0][0].base}, the difference is"
     else:
         verb = "differences run from" if len(known) > _MOST_LISTED else "difference is"
-        start = f"against {pairs[0][0].base}, the {'average ' * finding.is_average}{verb}"
+        start = f"against {pairs[0][0].base}, the {'average ' if finding.is_average else ''}{verb}"
     unknown = [of.level for of, estimate in pairs if not estimate]
-    missing = f"; there is no estimate for {listed(unknown)}" * bool(unknown)
+    missing = f"; there is no estimate for {listed(unknown)}" if unknown else ""
     return (
         f"{opening}: {start} "
         f"{_figures(words, [(f'for {level}', each) for level, each in known], True)}{missing}."
@@ -204,10 +210,8 @@ def _turns(words: Vocabulary, finding: Finding) -> list[str]:
     extent = words.fit.design.extents[name]
     span = extent.high - extent.low
     if len(turns) > 1:
-        return [
-            f"{curve} turns near "
-            f"{listed(words.aligned(name, [turn.value for turn in turns], span))}."
-        ]
+        places = words.aligned(name, [turn.value for turn in turns], span)
+        return [f"{curve} turns near {listed(places)}; a slight turn may be chance."]
     (turn,) = turns
     is_placed = turn.low > extent.low or turn.high < extent.high
     value, *ends = words.aligned(name, turn[:3] if is_placed else turn[:1], span)

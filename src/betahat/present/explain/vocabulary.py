@@ -126,7 +126,7 @@ class Vocabulary:
 
     @property
     def interval(self) -> str:
-        return f"{'nominal ' * self.fit.selected}{self.level * 100:g}% interval"
+        return f"{'nominal ' if self.fit.selected else ''}{self.level * 100:g}% interval"
 
     def is_clear(self, test: Test) -> bool | None:
         """`None` where no test can be trusted."""
@@ -156,7 +156,10 @@ class Vocabulary:
         scale = max(
             abs(each.value) if each.is_clear else (each.high - each.low) / 2 for each in every
         )
-        return alike(estimate, scale, min(each.high - each.low for each in every))
+        resolution = min(each.high - each.low for each in every)
+        if self.measure in ("percent", "odds"):  # A fall never reaches 100%.
+            resolution = min([resolution, *(100 - abs(end) for end in estimate if abs(end) < 100)])
+        return alike(estimate, scale, resolution)
 
     def signed(
         self, estimate: Estimate, in_full: bool = False, beside: Sequence[Estimate] = ()
@@ -164,7 +167,7 @@ class Vocabulary:
         """As '+3.1 (+2.0 to +4.2)'."""
         texts = self.digits(estimate, beside)
         value, low, high = (
-            "+" * (each > 0) + text for each, text in zip(estimate, texts, strict=True)
+            f"+{text}" if each > 0 else text for each, text in zip(estimate, texts, strict=True)
         )
         ends = f"{self.brief(low)} to {self.brief(high)}"
         return (
@@ -179,7 +182,8 @@ class Vocabulary:
         if step.kind == "percent":
             return f"{step.size:g}% more {name}"
         if self.fit.design.kinds[variable] == "date":
-            return f"each {'year' if step.size == YEAR else 'day'} later in {name}"
+            length = {YEAR: "year", 1: "day"}.get(step.size, f"{short(step.size)} days")
+            return f"each {length} later in {name}"
         if step.size == 1 and (unit is None or unit[:1].isalpha() or unit == "%"):
             one = "percentage point" if unit == "%" else _PLURAL.sub("", unit or "unit", count=1)
             return f"each extra {one} of {name}"

@@ -40,10 +40,12 @@ def data(study: Study) -> Answer:
     )
     roles = fit.spec.roles
     paragraphs = [note.text for note in fit.all_notes]
-    paragraphs += [f"Rows are weighted by {roles.weights}."] * bool(roles.weights)
-    paragraphs += [
-        f"By {roles.freq}, the rows stand for {counted(counts.size, 'observation')}."
-    ] * bool(roles.freq)
+    if roles.weights:
+        paragraphs.append(f"Rows are weighted by {roles.weights}.")
+    if roles.freq:
+        paragraphs.append(
+            f"By {roles.freq}, the rows stand for {counted(counts.size, 'observation')}."
+        )
     numbers = {name: each for name, each in study.variables.items() if isinstance(each, Spread)}
     factors = {name: each for name, each in study.variables.items() if isinstance(each, Levels)}
     tables = [Table("", _number_grid(words, numbers))] if numbers else []
@@ -52,20 +54,22 @@ def data(study: Study) -> Answer:
 
 
 def _described(words: Vocabulary, name: str) -> str:
-    extras = ", ".join(filter(None, [name * (name in words.labels), words.units.get(name)]))
-    return words.name(name) + f" ({extras})" * bool(extras)
+    column = name if name in words.labels else None
+    extras = ", ".join(filter(None, [column, words.units.get(name)]))
+    return f"{words.name(name)} ({extras})" if extras else words.name(name)
 
 
 def _number_grid(words: Vocabulary, numbers: dict[str, Spread]) -> Grid:
     def cells(name: str, each: Spread) -> list[str]:
-        moments, extent = each.moments, each.extent
-        places = (moments.mean, extent.low, each.quartiles[1], extent.high)
-        mean, *rest = words.aligned(name, places, moments.sd)
-        return [
-            mean,
-            *alike([moments.sd], moments.sd),
-            *(re.sub(r"\.0+$", "", text) for text in rest),
-        ]
+        mean, sd = each.moments.mean, each.moments.sd
+
+        def written(value: float) -> str:
+            """A skewed variable's median can be far smaller than its spread."""
+            (text,) = words.aligned(name, [value], min(sd, abs(value)) or sd)
+            return re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", text)
+
+        places = (each.extent.low, each.quartiles[1], each.extent.high)
+        return [written(mean), *alike([sd], sd), *map(written, places)]
 
     columns = zip(*(cells(name, each) for name, each in numbers.items()), strict=True)
     titles = ("mean", "std. dev.", "least", "median", "greatest")
@@ -99,15 +103,14 @@ def _factor_grid(words: Vocabulary, factors: dict[str, Levels]) -> Grid:
 
 
 def checks(study: Study) -> Answer:
-    rows, spec = by_gravity(study.checks), study.fit.spec
+    rows = by_gravity(study.checks)
     tally = Counter(row.verdict for row in rows)
     problems, made = tally[PROBLEM], counted(len(rows) - tally[NOT_CHECKED], "check")
     verdict = f"{counted(problems, 'problem') if problems else 'No problem'} detected in {made}"
-    verdict += f", besides {counted(tally[MINOR], 'minor fault')}" * bool(tally[MINOR])
-    verdict += f"; {tally[NOT_CHECKED]} more could not be made" * bool(tally[NOT_CHECKED])
-    kinds = (
-        ["qq", "spread"] * (spec.kind == "ols") + ["leverage"] + ["time"] * bool(spec.roles.time)
-    )
+    if tally[MINOR]:
+        verdict += f", besides {counted(tally[MINOR], 'minor fault')}"
+    if tally[NOT_CHECKED]:
+        verdict += f"; {tally[NOT_CHECKED]} more could not be made"
     text = (
         "Verdicts go by how much a fault would change the estimates, errors or intervals, not by "
         "its p-value: with enough rows, every test rejects."
@@ -115,7 +118,7 @@ def checks(study: Study) -> Answer:
     return Answer(
         f"{verdict}.",
         paragraphs=[text],
-        figures=list(dict.fromkeys(figure for kind in kinds for figure in study.charts(kind))),
+        figures=[each for each in study.diagnostics[1:] if each not in study.roc],
         items=[
             Item(TITLES[r.check], r.verdict, _TONES[r.verdict], r.finding, r.remedy) for r in rows
         ],
@@ -126,9 +129,9 @@ def checks(study: Study) -> Answer:
 def coefficients(study: Study) -> Answer:
     fit = study.fit
     table = coefficient_table(fit)
-    rest = f" The first {_MOST_COEFFICIENTS} of {len(table):,} are shown." * (
-        len(table) > _MOST_COEFFICIENTS
-    )
+    caption = f"With {errors_phrase(fit)}."
+    if len(table) > _MOST_COEFFICIENTS:
+        caption += f" The first {_MOST_COEFFICIENTS} of {len(table):,} are shown."
     paragraphs = [". ".join([*event_phrase(fit), *fit_lines(fit)]) + "."]
     if any(each.is_average for each in study.findings):
         paragraphs.append(
@@ -136,6 +139,4 @@ def coefficients(study: Study) -> Answer:
             "describes it: see question 4."
         )
     grid = coefficient_grid(fit, table.head(_MOST_COEFFICIENTS))
-    return Answer(
-        "", paragraphs=paragraphs, tables=[Table("", grid, f"With {errors_phrase(fit)}.{rest}")]
-    )
+    return Answer("", paragraphs=paragraphs, tables=[Table("", grid, caption)])

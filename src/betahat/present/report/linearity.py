@@ -18,10 +18,8 @@ def linearity(study: Study) -> Answer:
     row = next(row for row in study.checks if row.check == "nonlinearity")
     paragraphs, number, name = [row.finding], "", ""
     if row.statistic is not None:
-        number, name = (
-            short(row.statistic),
-            "RESET " + ("F" if study.fit.spec.is_least_squares else "χ²"),
-        )
+        number = short(row.statistic)
+        name = "RESET F" if study.fit.spec.is_least_squares else "RESET χ²"
         chance = "" if row.p_value is None else f" ({p_phrase(row.p_value)})"
         paragraphs.append(
             "The RESET test asks whether powers of the fitted values improve the fit. It gives "
@@ -35,5 +33,5 @@ def linearity(study: Study) -> Answer:
         paragraphs.append(f"Remedy: {row.remedy}")
     tone: Tone = "warn" if row.verdict == PROBLEM else "plain"
     return Answer(
-        _VERDICTS[row.verdict], number, name, paragraphs, study.charts("residuals"), tone=tone
+        _VERDICTS[row.verdict], number, name, paragraphs, study.diagnostics[:1], tone=tone
     )

@@ -1,14 +1,13 @@
 """The answer, in three to five sentences."""
 
 import re
-from collections.abc import Sequence
 from functools import partial
 
 from betahat.analyse.checks.result import MINOR, NOT_CHECKED, PROBLEM
 from betahat.errors import counted
 from betahat.present.checks import TITLES, by_gravity
 from betahat.present.explain import framing
-from betahat.present.explain.rounding import share
+from betahat.present.explain.rounding import probability
 from betahat.present.explain.sentences import headline
 from betahat.present.report import prediction
 from betahat.present.report.blocks import Figure, Missing, attempt
@@ -19,20 +18,17 @@ _MOST_HEADLINES = 2
 
 def lead(study: Study) -> list[str]:
     """The fit, the leading variables, prediction if there is room, and the checks."""
-    variables = attempt(partial(_variables, study))
-    predicts = attempt(partial(prediction.sentence, study))
-    checks = attempt(partial(_checks, study))
+    words, variables = study.words, attempt(partial(_variables, study))
     middle = [] if isinstance(variables, Missing) else variables
-    if study.words.measure != "points":
-        return _said(
-            [framing.strength(study.words), *middle, *[predicts][: 3 - len(middle)], checks]
-        )
-    first = f"Of the {study.words.rows} used, {share(study.outcome.mean)} have {study.words.event}."
-    return _said([first, *middle[:2], predicts, checks])
-
-
-def _said(sentences: Sequence[str | Missing]) -> list[str]:
-    return [each for each in sentences if isinstance(each, str)]
+    first = framing.strength(words)
+    if study.base_rate is not None:
+        first = f"Of the {words.rows} used, {probability(study.base_rate)} have {words.event}."
+        middle = middle[:_MOST_HEADLINES]
+    predicts = attempt(partial(prediction.sentence, study))
+    if isinstance(predicts, str) and len(middle) <= _MOST_HEADLINES:
+        middle.append(predicts)
+    checks = attempt(partial(_checks, study))
+    return [first, *middle, checks if isinstance(checks, str) else "The checks could not be run."]
 
 
 def _variables(study: Study) -> list[str]:
@@ -43,6 +39,8 @@ def _variables(study: Study) -> list[str]:
     clear = [each for each in found if each.has_estimate and each.variable not in unclear]
     leading = clear[:_MOST_HEADLINES] or found[:1]
     sentences = [headline(words, each) for each in leading]
+    if clear and len(found) > 1:
+        sentences[0] = f"{sentences[0].removesuffix('.')}, with the other variables held equal."
     if rest := [name for name in unclear if name != leading[0].variable]:
         matter = "matters" if len(rest) == 1 else "matter"
         sentences.append(
@@ -77,7 +75,3 @@ def pictures(study: Study) -> list[Figure]:
     """The leading curves, if there are enough to fill a row. The rest stay with question 4."""
     curves = attempt(lambda: study.curves)
     return [] if isinstance(curves, Missing) or len(curves) < 2 else curves[:3]
-
-
-def cautions(study: Study) -> list[str]:
-    return framing.cautions(study.words, None)

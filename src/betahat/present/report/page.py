@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import escape
 
 from betahat.analyse.selection.search import Search
-from betahat.present.explain.framing import heading, held_equal
+from betahat.present.explain.framing import cautions, heading, held_equal
 from betahat.present.report import (
     appendix,
     linearity,
@@ -54,11 +54,7 @@ def page(study: Study, search: Search | None, title: str | None) -> str:
         else f"with {subject}"
     )
     questions = [
-        section(
-            "relationship",
-            f"Is there a relationship {pair}?",
-            relation.existence,
-        ),
+        section("relationship", f"Is there a relationship {pair}?", relation.existence),
         section("strength", "How strong is it?", relation.strength),
         section("variables", "Which variables matter?", variables.which),
         section("size", "How large is each association?", sizes.size),
@@ -82,7 +78,7 @@ def page(study: Study, search: Search | None, title: str | None) -> str:
         source=reproduce.source_name(fit),
         lead=opening.lead(study),
         pictures=opening.pictures(study),
-        cautions=opening.cautions(study),
+        cautions=cautions(words, None),
         held=held_equal(words),
         data=section("data", "The data", appendix.data),
         questions=questions,
@@ -96,7 +92,7 @@ def page(study: Study, search: Search | None, title: str | None) -> str:
 
 def _unbroken(text: str) -> str:
     """Keeps a line from breaking inside "p = 0.02", or between a sign and a currency symbol."""
-    text = re.sub(r"\bp ([=<]) (?=0)", "p\u00a0\\1\u00a0", text)
+    text = re.sub(r" ([=<]) ", "\u00a0\\1\u00a0", text)
     return re.sub(r"(?<=[−+])(?=[$£€¥]\d)", "\u2060", text)
 
 

@@ -9,7 +9,7 @@ from betahat.analyse.validation.contest import MEAN
 from betahat.analyse.validation.scores import BEST, WORSE
 from betahat.analyse.validation.trial import CROSS_VALIDATED
 from betahat.present.evaluation import SCORE_TITLES, design_phrase
-from betahat.present.explain.rounding import alike, share, short
+from betahat.present.explain.rounding import alike, probability, share, short
 from betahat.present.grid import Column, Grid
 from betahat.present.numbers import ABSENT, number
 from betahat.present.plots.validation import evaluation_panels
@@ -17,6 +17,7 @@ from betahat.present.report.blocks import Answer, Bar, Bars, Missing, Table, att
 from betahat.present.report.study import Study, drawn
 
 MODEL, KNN = "This model", "KNN"
+_RARE = 0.1
 Scores = Mapping[str, Mapping[str, Any]]
 
 
@@ -42,13 +43,17 @@ def sentence(study: Study) -> str:
     scores = _scores(study)
     if study.fit.design.event:
         ours, theirs = (share(scores[name]["correct"]) for name in (MODEL, MEAN))
-        return (
+        text = (
             f"The model calls {ours} of held-out rows correctly, against {theirs} for guessing the "
-            "commoner outcome."
+            "commoner outcome"
         )
+        # A rare event is hardly ever called, however well the model ranks the rows.
+        if study.rarer_share < _RARE and (auc := scores[MODEL]["auc"]) is not None:
+            text += f"; it ranks {share(auc, 0)} of pairs rightly (AUC), against 50% by chance"
+        return f"{text}."
     ours, theirs = (_sized(study, scores[name]["rmse"]) for name in (MODEL, MEAN))
     return (
-        f"On held-out rows the model misses {study.words.outcome} by about {ours}, against "
+        f"On held-out rows the root mean squared error in {study.words.outcome} is {ours}, against "
         f"{theirs} for guessing the mean."
     )
 
@@ -68,16 +73,12 @@ def accuracy(study: Study) -> Answer:
         *(note.text for note in validation.notes if note.code == "sampled"),
         attempt(lambda: _example(study)),
     ]
-    bars = Bars(
-        f"Held-out {SCORE_TITLES[score]}: lower is better",
-        [
-            (
-                _shown(study, name),
-                [Bar(row[score], alike([row[score]], row[score])[0], int(name != MODEL))],
-            )
-            for name, row in scores.items()
-        ],
-    )
+    texts = {name: alike([row[score]], row[score])[0] for name, row in scores.items()}
+    rows = [
+        (_shown(study, name), [Bar(row[score], texts[name], int(name != MODEL))])
+        for name, row in scores.items()
+    ]
+    bars = Bars(f"Held-out {SCORE_TITLES[score]}: lower is better", rows)
     kind, title = (
         ("calibration", "Calibration") if is_binary else ("predicted", "Observed against predicted")
     )
@@ -91,7 +92,7 @@ def accuracy(study: Study) -> Answer:
     ]
     return Answer(
         sentence(study),
-        alike([scores[MODEL][score]], scores[MODEL][score])[0],
+        texts[MODEL],
         f"held-out {SCORE_TITLES[score]}",
         [text for text in paragraphs if text and not isinstance(text, Missing)],
         [bars, *charts],
@@ -154,12 +155,12 @@ def _example(study: Study) -> str:
     estimate, low, high = found = middling_prediction(fit, study.variables)
     if None in found:
         return ""
-    factors = " and factors at their commonest level" * bool(fit.design.reading().labels)
+    factors = " and factors at their commonest level" if fit.design.reading().labels else ""
     where = f"With numbers at their medians{factors}"
     if fit.design.event:
         return (
-            f"{where}, the probability of {words.event} is {share(estimate)} ({words.interval} "
-            f"{share(low)} to {share(high)})."
+            f"{where}, the probability of {words.event} is {probability(estimate)} "
+            f"({words.interval} {probability(low)} to {probability(high)})."
         )
     estimate, low, high = (
         words.in_outcome_units(text, False) for text in alike(found, estimate, high - low)
@@ -168,10 +169,10 @@ def _example(study: Study) -> str:
         return (
             f"{where}, expected {words.outcome} is {estimate} ({words.interval} {low} to {high})."
         )
-    row = "a new row" + " of average weight" * bool(fit.spec.roles.weights)
+    row = "a new row of average weight" if fit.spec.roles.weights else "a new row"
     return (
         f"{where}, predicted {words.outcome} is {estimate}. For {row}, the "
-        f"{'nominal ' * fit.selected}95% prediction interval is {low} to {high}."
+        f"{'nominal ' if fit.selected else ''}95% prediction interval is {low} to {high}."
     )
 
 

@@ -8,6 +8,7 @@ from betahat.analyse.inference import Test
 from betahat.analyse.questions.variants import explained
 from betahat.errors import counted
 from betahat.estimate.fit import Fit
+from betahat.present.explain.framing import accounted_for
 from betahat.present.explain.framing import strength as strength_sentence
 from betahat.present.explain.rounding import alike, share, short
 from betahat.present.grid import Column, Grid
@@ -20,7 +21,7 @@ _RULES = {"half": "One half", "mean": "The base rate", "matched": "Matched share
 
 
 def existence(study: Study) -> Answer:
-    fit, words, test = study.fit, study.words, overall_test(study.fit)
+    fit, words, test = study.fit, study.words, overall_test(study.centred)
     if not test.df:
         return Answer("The model has no variables to test.", tone="quiet")
     figures = study.charts("coefficients" if fit.spec.kind == "clogit" else "observed")
@@ -43,7 +44,15 @@ def existence(study: Study) -> Answer:
             "No test is valid after a search.", number, name, [text], figures, tone="quiet"
         )
     paragraphs = [_test_sentence(fit, test)]
-    if words.is_clear(test):
+    if words.is_clear(test) and not (
+        study.centred.design.has_intercept or fit.spec.formula.absorbed
+    ):
+        verdict = "The model beats one with no terms at all."
+        paragraphs.append(
+            "With no intercept that is easy, even for unrelated variables. To test for a "
+            "relationship, fit the model with an intercept."
+        )
+    elif words.is_clear(test):
         verdict = "Yes. Chance alone would rarely give so close a fit."
         paragraphs.append(
             "So at least one variable goes with the outcome. The test does not say which, or how "
@@ -62,15 +71,11 @@ def _test_sentence(fit: Fit, test: Test) -> str:
     assert test.statistic is not None and test.p_value is not None
     value = short(test.statistic)
     if fit.spec.is_least_squares:
-        result, expected = (
-            f"{test.test} = {value} on {test.df:,} and {fit.errors.df:,.0f} degrees",
-            1,
-        )
+        result = f"{test.test} = {value} on {test.df:,} and {fit.errors.df:,.0f} degrees"
+        expected = 1
     else:
-        result, expected = (
-            f"a {test.test} statistic of {value} on {counted(test.df, 'degree')}",
-            test.df,
-        )
+        result = f"a {test.test} statistic of {value} on {counted(test.df, 'degree')}"
+        expected = test.df
     return (
         f"Testing all the terms at once, with {errors_phrase(fit)}, gives {result} of freedom "
         f"({p_phrase(test.p_value)}). If no variable were related to the outcome, it would be near "
@@ -93,8 +98,8 @@ def _variation(study: Study) -> Answer:
     texts = alike([after, before], after)
     near, far = texts if study.fit.smearing else map(words.in_outcome_units, texts)
     paragraphs = [
-        f"{strength_sentence(words)} Adjusted for the number of terms, R² is "
-        f"{share(study.stats['adj_r2'])}.",
+        f"R² is {share(r2)}, or {share(study.stats['adj_r2'])} when adjusted for the number of "
+        "terms.",
         f"A row typically lies {far} from the mean of {words.modelled}, and {near} from its fitted "
         f"value. The second is the residual standard error{_in_proportion(study, after)}.",
     ]
@@ -106,9 +111,7 @@ def _variation(study: Study) -> Answer:
         _split(f"Variation in {words.modelled}", "Accounted for", r2),
         Bars("Typical distance of a row", distances),
     ]
-    return Answer(
-        f"The model accounts for {share(r2)} of the variation.", share(r2), "R²", paragraphs, bars
-    )
+    return Answer(f"The model {accounted_for(words)}.", share(r2), "R²", paragraphs, bars)
 
 
 def _in_proportion(study: Study, error: float) -> str:
@@ -167,12 +170,11 @@ def _classified(study: Study) -> Answer:
         "trade for every threshold. These are the rows that the model was fitted to: question 5 "
         "has held-out ones.",
     ]
-    figures = study.charts("roc")
     return Answer(
         verdict,
         share(correct),
         f"right, against {share(baseline)}",
         paragraphs,
-        figures,
+        study.roc,
         tables=[Table("Three thresholds", grid, caption)],
     )

@@ -25,13 +25,16 @@ def script(words: Vocabulary, search: Search | None, title: str | None) -> str:
     described = file_labels(fit)
     labels = {name: text for name, text in words.labels.items() if described.get(name) != text}
     wording = {"labels": labels or None, "units": dict(words.units) or None, "title": title}
-    return "\n".join([
-        "import betahat as bh\n",
-        *["# data is the table that the model was fitted to."] * (source is None),
-        _call(f"model = bh.{fit.spec.kind}", [_literal(formula), data], _options(fit.spec)),
-        *([_selection(search)] if search else []),
-        _call("model.report", ['"report.html"'], wording),
-    ])  # fmt: skip
+    lines = ["import betahat as bh\n"]
+    if source is None:
+        lines.append("# data is the table that the model was fitted to.")
+    lines.append(
+        _call(f"model = bh.{fit.spec.kind}", [_literal(formula), data], _options(fit.spec))
+    )
+    if search:
+        lines.append(_selection(search))
+    lines.append(_call("model.report", ['"report.html"'], wording))
+    return "\n".join(lines)
 
 
 def _options(spec: Spec) -> dict[str, Any]:

@@ -29,7 +29,7 @@ def size(study: Study) -> Answer:
     words, found = study.words, study.findings
     if not found:
         return NO_VARIABLES
-    notes = filter(None, [framing.held_equal(words), framing.scale_note(words, study.outcome.mean)])
+    notes = filter(None, [framing.held_equal(words), framing.scale_note(words, study.base_rate)])
     items = [_item(words, each) for each in found]
     if len(found) == 1 and found[0].has_estimate and len(found[0].differences) == 1:
         return _sole(study, found[0], " ".join(notes), items)

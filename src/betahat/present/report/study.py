@@ -10,7 +10,7 @@ from betahat.analyse.checks.run import run_checks
 from betahat.analyse.coefficients import stats
 from betahat.analyse.questions.contributions import Contribution, contributions
 from betahat.analyse.questions.overview import Spread, overview
-from betahat.analyse.questions.variants import working_fit
+from betahat.analyse.questions.variants import ENOUGH_EVENTS, with_intercept, working_fit
 from betahat.analyse.reading.findings import Finding, findings
 from betahat.analyse.reading.outcome import outcome_moments
 from betahat.analyse.validation.validate import Validation
@@ -38,8 +38,8 @@ _ABOUT_CALLS = re.compile(r'^plot\("\w+"\) does not suit this model: | Use "\w+"
 @dataclass(frozen=True)
 class Study:
     words: Vocabulary
-    validate: Callable[[], Validation]
-    """Scores the model beside KNN. Rivals are made in a layer above this one."""
+    validate: Callable[[float], Validation]
+    """Scores the model beside KNN, given `rarer_share`. Rivals are made in a higher layer."""
 
     @property
     def fit(self) -> Fit:
@@ -57,9 +57,22 @@ class Study:
     def variables(self) -> dict[str, Spread | Levels]:
         return overview(self.fit)
 
+    @property
+    def base_rate(self) -> float | None:
+        return self.outcome.mean if self.words.measure == "points" else None
+
+    @property
+    def rarer_share(self) -> float:
+        """Of the two values of a binary outcome; 1 for any other."""
+        return 1.0 if self.base_rate is None else min(self.base_rate, 1 - self.base_rate)
+
+    @cached_property
+    def centred(self) -> Fit:
+        return with_intercept(self.fit)
+
     @cached_property
     def working(self) -> Fit:
-        return working_fit(self.fit)
+        return working_fit(self.centred, self.rarer_share)
 
     @cached_property
     def contributions(self) -> list[Contribution]:
@@ -69,15 +82,11 @@ class Study:
     def findings(self) -> list[Finding]:
         """In order of what each variable adds, where that is known."""
         ranked = attempt(lambda: self.contributions)
-        place = (
-            {}
-            if isinstance(ranked, Missing)
-            else {each.variable: i for i, each in enumerate(ranked)}
-        )
-        return sorted(
-            findings(self.fit, self.words.level),
-            key=lambda each: place.get(each.variable, len(place)),
-        )
+        found = findings(self.fit, self.words.level, self.base_rate)
+        if isinstance(ranked, Missing):
+            return found
+        place = {each.variable: i for i, each in enumerate(ranked)}
+        return sorted(found, key=lambda each: place.get(each.variable, len(place)))
 
     @cached_property
     def checks(self) -> list[checks.Row]:
@@ -85,14 +94,14 @@ class Study:
 
     @cached_property
     def validation(self) -> Validation:
-        return self.validate()
+        return self.validate(self.rarer_share)
 
     @property
     def fit_measure(self) -> str:
         """The name of `variants.explained`."""
         spec = self.fit.spec
-        is_within = bool(spec.formula.absorbed) and spec.kind != "clogit"
-        return "within " * is_within + ("R²" if spec.is_least_squares else "pseudo R²")
+        name = "R²" if spec.is_least_squares else "pseudo R²"
+        return f"within {name}" if spec.formula.absorbed and spec.kind != "clogit" else name
 
     @property
     def index_scale(self) -> str | None:
@@ -101,9 +110,13 @@ class Study:
 
     @property
     def sample_note(self) -> str:
-        if self.working is self.fit:
+        if self.working is self.centred:
             return ""
-        return f" From a random sample of {counted(self.working.counts.used, 'row')}."
+        rows = self.working.counts.used
+        text = f" From a random sample of {counted(rows, 'row')}"
+        if self.base_rate is not None and (rarer := rows * self.rarer_share) < ENOUGH_EVENTS / 2:
+            return f"{text}, with only about {rarer:.0f} of the rarer outcome: weak evidence."
+        return f"{text}."
 
     def charts(self, kind: str, fit: Fit | None = None, **options: Any) -> list[Figure]:
         """The panels of one kind of plot, in the user's names and units."""
@@ -115,6 +128,19 @@ class Study:
             name: text for name, text in {**words.labels, **with_units}.items() if name in columns
         }
         return drawn(lambda: panels(fit or self.fit, kind, labels=labels, **options))
+
+    @cached_property
+    def diagnostics(self) -> list[Figure]:
+        """Drawn together, as they share their passes. The residuals come first."""
+        return self.charts("checks")
+
+    @property
+    def roc(self) -> list[Figure]:
+        return [
+            each
+            for each in self.diagnostics
+            if isinstance(each, Chart) and each.title == "ROC curve"
+        ]
 
     @cached_property
     def curves(self) -> list[Figure]:

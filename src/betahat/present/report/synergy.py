@@ -55,6 +55,8 @@ def _verdict(study: Study, best: Interaction, found: Synergy) -> str:
     pair = _pair(study.words, best)
     if study.fit.selected:
         return f"{pair} adds the most; after a search it cannot be tested."
+    if best.p_value is None:
+        return f"{pair} adds the most, but cannot be tested."
     if not best.is_clear:
         beyond = ", beyond what a curve could explain" if best.mimics else ""
         return f"None was detected{beyond}."
@@ -70,13 +72,13 @@ def _evidence(study: Study, found: Interaction) -> str:
         return ""
     if found.p_value == 1:
         return ", no more than chance gives"
-    return f" ({p_phrase(found.p_value)}{', allowing for the screen' * (found.rivals > 1)})"
+    allowance = ", allowing for the screen" if found.rivals > 1 else ""
+    return f" ({p_phrase(found.p_value)}{allowance})"
 
 
 def _included(study: Study, found: Interaction) -> str:
-    doubt = "; the data cannot tell whether it is needed" * (
-        found.p_value is not None and not found.is_clear
-    )
+    is_doubtful = found.p_value is not None and not found.is_clear
+    doubt = "; the data cannot tell whether it is needed" if is_doubtful else ""
     return (
         f"The model includes {_pair(study.words, found)}{_evidence(study, found)}. Without it, "
         f"{study.fit_measure} would be {share(found.before)} rather than "
@@ -115,16 +117,16 @@ def _best(study: Study, best: Interaction, *rest: Interaction) -> str:
         f"Adding {pair} lifts {study.fit_measure} {gain}: the association with each depends on the "
         "other."
     ]
-    if others := [_pair(words, each) for each in rest if each.is_clear]:
-        sentences.append(f"Also clear beside it: {listed(others, 4)}.")
-    if echoes := [_pair(words, each) for each in rest if each.mimics == "the best"]:
-        sentences.append(f"Once it is in, the data cannot tell for {listed(echoes, 4)}.")
     if best.is_material:
         term = best.fit.spec.formula.terms[-1].text
         sentences.append(
             f"Add {term} to the formula to include it; as it was found by looking, confirm it on "
             "new data."
         )
+    if others := [_pair(words, each) for each in rest if each.is_clear]:
+        sentences.append(f"Also clear beside it: {listed(others, 4)}.")
+    if echoes := [_pair(words, each) for each in rest if each.mimics == "the best"]:
+        sentences.append(f"Clear only until it is added: {listed(echoes, 4)}.")
     return " ".join(sentences)
 
 
@@ -143,7 +145,7 @@ def _bars(study: Study, found: Synergy) -> Bars:
     rows = [row(each, " (in the model)") for each in found.included]
     rows += [row(each, "") for each in found.screened]
     rows.sort(key=lambda named: -named[1][0].value)
-    rest = f"The largest {_MOST_BARS} of {len(rows)}." * (len(rows) > _MOST_BARS)
+    rest = f"The largest {_MOST_BARS} of {len(rows)}." if len(rows) > _MOST_BARS else ""
     legend = [] if study.fit.selected else [("clear", 0), ("cannot tell", 1)]
     title = f"Points of {study.fit_measure} that each interaction adds"
     return Bars(title, rows[:_MOST_BARS], rest + study.sample_note, legend)

@@ -23,10 +23,12 @@ def which(study: Study) -> Answer:
         for verdict in (True, False, None)
     )
     count = len(study.findings)
-    paragraphs = [
-        f"{words.name(found[0].variable)} adds the most: without it, {study.fit_measure} falls by "
-        f"{_points(found[0].beside)}."
-    ] * (count > 1 and bool(found[0].beside))
+    paragraphs = []
+    if count > 1 and found[0].beside:
+        paragraphs.append(
+            f"{words.name(found[0].variable)} adds the most: without it, {study.fit_measure} falls "
+            f"by {_points(found[0].beside)}."
+        )
     if study.fit.selected:
         verdict = f"The search kept {words.names(untested)}."
         paragraphs.append(
@@ -40,34 +42,34 @@ def which(study: Study) -> Answer:
         ]
         paragraphs.append(_method(count, len(clear)))
         number, name = f"{len(clear):,} of {count:,}", "clear at 5%"
-    return Answer(
-        verdict,
-        number,
-        name,
-        paragraphs,
-        [_bars(study, found)],
-        tables=[_table(study, found)] * (count > 1),
-    )
+    tables = [_table(study, found)] if count > 1 else []
+    return Answer(verdict, number, name, paragraphs, [_bars(study, found)], tables=tables)
 
 
-def _points(value: float | None) -> str:
-    return f"{100 * (value or 0):.{1 if (value or 0) >= 0.01 else 2}f} points"
+def _points(value: float) -> str:
+    return f"{share(value, 1 if value >= 0.01 else 2).removesuffix('%')} points"
 
 
 def _verdict(
     words: Vocabulary, clear: Sequence[str], unclear: Sequence[str], untested: Sequence[str]
 ) -> str:
-    sentences = [f"{words.names(clear)} {'does' if len(clear) == 1 else 'do'}."] * bool(clear)
-    sentences += [f"For {words.names(unclear, 4)}, the data cannot tell."] * bool(unclear)
-    return " ".join(sentences + [f"{words.names(untested, 4)} cannot be tested."] * bool(untested))
+    sentences = []
+    if clear:
+        sentences.append(f"{words.names(clear)} {'does' if len(clear) == 1 else 'do'}.")
+    if unclear:
+        sentences.append(f"For {words.names(unclear, 4)}, the data cannot tell.")
+    if untested:
+        sentences.append(f"{words.names(untested, 4)} cannot be tested.")
+    return " ".join(sentences)
 
 
 def _method(count: int, clear: int) -> str:
     if count == 1:
         return "With one variable, this is the test of question 1."
     text = "Each variable is tested with all its terms together, and with the others in the model."
-    chance = " Of unrelated variables, one in twenty would pass by chance."
-    return text + chance * (count >= 10 and clear > 0)
+    if count >= 10 and clear:
+        text += " Of unrelated variables, one in twenty would pass by chance."
+    return text
 
 
 def _reversal(study: Study, found: Reversal) -> str:
@@ -82,11 +84,12 @@ def _reversal(study: Study, found: Reversal) -> str:
         )
         result = "the sign already changes" if found.suffices else "the slope moves furthest"
     else:
+        change = "adds far less" if own.is_clear else "not"
         start = (
-            f"{name} looks important alone ({alone}) but not beside the others "
+            f"{name} looks important alone ({alone}) but {change} beside the others "
             f"({p_phrase(own.test.p_value)})."
         )
-        result = f"it adds {'only ' * found.suffices}{_points(found.share_beside_rival)}"
+        result = f"it adds {'only ' if found.suffices else ''}{_points(found.share_beside_rival)}"
     if found.correlation is None:
         link = f"Its overlap with {rival}"
     else:
@@ -120,7 +123,11 @@ def _bars(study: Study, found: Sequence[Contribution]) -> Bars:
         rows = [(study.words.name(found[0].variable), bars(found[0])[-1:])]
         return Bars(f"What it adds to {study.fit_measure}", rows, study.sample_note, full=1)
     shown = [each for each in found[:_MOST_BARS] if bars(each)]
-    rest = f" The {len(shown)} that add the most are shown." * (len(study.findings) > len(shown))
+    rest = (
+        f" The {len(shown)} that add the most are shown."
+        if len(study.findings) > len(shown)
+        else ""
+    )
     return Bars(
         f"What each variable adds to {study.fit_measure}",
         [(study.words.name(each.variable), bars(each)) for each in shown],
@@ -140,8 +147,7 @@ def _table(study: Study, found: Sequence[Contribution]) -> Table:
         Column("beside the others", shares([each.beside for each in found])),
         Column("p", [p_value(each.test.p_value) for each in found]),
     ]
-    rest = f"The {len(found)} variables with the most evidence." * (
-        len(study.findings) > len(found)
-    )
+    is_partial = len(study.findings) > len(found)
+    rest = f"The {len(found)} variables with the most evidence." if is_partial else ""
     kept = [column for column in columns if column.title != "p" or not study.fit.selected]
     return Table(f"Added {study.fit_measure} and tests", Grid(kept), f"{rest}{study.sample_note}")

@@ -63,7 +63,7 @@ def text(layout: Layout) -> str:
     ]
     rule, first, last = "─" * cell_len(lines[0]), len(layout.head), len(rows) - len(layout.foot)
     notes = _note_lines(layout, max(len(rule), 50))
-    foot = [*lines[last:], rule] * bool(layout.foot)
+    foot = [*lines[last:], rule] if layout.foot else []
     return "\n".join(
         line.rstrip() for line in (*lines[:first], rule, *lines[first:last], rule, *foot, *notes)
     )
@@ -90,11 +90,11 @@ def latex(layout: Layout) -> str:
 
     def cell(one: Cell) -> str:
         text = safe(one.text).replace("-", "$-$") if one.is_number else safe(one.text)
-        return text + f"\\rlap{{$^{{{'*' * one.stars}}}$}}" * bool(one.stars)
+        return text + f"\\rlap{{$^{{{'*' * one.stars}}}$}}" if one.stars else text
 
     def lines(rows: Sequence[Row]) -> list[str]:
         found = [" & ".join([safe(row.name), *map(cell, row.cells)]) + r" \\" for row in rows]
-        return [*found, r"\hline"] * bool(rows)
+        return [*found, r"\hline"] if rows else []
 
     count = len(layout.head[0].cells)
     notes = map(safe, _note_lines(layout, 32 + 14 * count))
@@ -110,10 +110,9 @@ def latex(layout: Layout) -> str:
 def html(layout: Layout) -> str:
     def cell(tag: str, one: Cell) -> str:
         text = escape(one.text.replace("-", "−") if one.is_number else one.text)
-        stars = f'<span style="display:inline-block;width:0">{"*" * one.stars}</span>' * bool(
-            one.stars
-        )
-        return f'<{tag} style="text-align:center;padding:.1em 1.5em">{text}{stars}</{tag}>'
+        if one.stars:
+            text += f'<span style="display:inline-block;width:0">{"*" * one.stars}</span>'
+        return f'<{tag} style="text-align:center;padding:.1em 1.5em">{text}</{tag}>'
 
     def group(name: str, tag: str, rows: Sequence[Row]) -> str:
         lines = (
@@ -121,7 +120,9 @@ def html(layout: Layout) -> str:
             f"{''.join(cell(tag, one) for one in row.cells)}</tr>\n"
             for row in rows
         )
-        return f'<{name} style="border-block:1px solid">\n{"".join(lines)}</{name}>\n' * bool(rows)
+        return (
+            f'<{name} style="border-block:1px solid">\n{"".join(lines)}</{name}>\n' if rows else ""
+        )
 
     return "".join([
         # The classes stop notebooks from reading two dollar signs as mathematics.

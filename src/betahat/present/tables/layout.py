@@ -82,7 +82,8 @@ class Style:
     def number(self, value: float | None) -> str:
         if value is None or self.digits is None or not abs(value) < 1e12:
             return number(value)
-        text = f"{value:{',' * (abs(value) >= 1e4)}.{self.digits}f}"
+        comma = "," if abs(value) >= 1e4 else ""
+        text = f"{value:{comma}.{self.digits}f}"
         return number(value, 1) if value and not text.strip("-0.") else text
 
     def name(self, node: Expression) -> str:
@@ -180,9 +181,9 @@ def _estimates(entry: Entry, style: Style) -> dict[Hashable, _Estimate]:
         leading = entry.estimates.columns[: entry.estimates.columns.index("variable")]
         return dict(_effect(row, leading, style) for row in rows)
     design = entry.fit.design
-    described: list[tuple[Hashable, str, set[str]]] = [
-        ("Intercept", "Intercept", set())
-    ] * design.has_intercept
+    described: list[tuple[Hashable, str, set[str]]] = []
+    if design.has_intercept:
+        described.append(("Intercept", "Intercept", set()))
     for term in design.terms:
         for pieces in product(*(_piece_names(piece, style) for piece in term.pieces[::-1])):
             plain, shown = zip(*pieces[::-1], strict=True)
@@ -211,8 +212,10 @@ def _effect(
 ) -> tuple[Hashable, _Estimate]:
     variable = row["variable"]
     where = [f"{style.labels.get(name, name)} = {row[name]}" for name in leading]
-    details = ", ".join([row["contrast"]] * (row["contrast"] != "slope") + where)
-    name = style.labels.get(variable, variable) + f" ({details})" * bool(details)
+    details = ", ".join(where if row["contrast"] == "slope" else [row["contrast"], *where])
+    name = style.labels.get(variable, variable)
+    if details:
+        name += f" ({details})"
     return (variable, details), _Estimate(name, {variable}, row)
 
 
