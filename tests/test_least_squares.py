@@ -291,3 +291,10 @@ def test_a_date_is_one_level_however_it_is_stored():
     assert model.predict(data).equals(model.predict())
     assert model.predict(seconds).equals(model.predict())
     assert model.what_if({"day": "2024-01-02"}, by="day")["day"].dt.day().to_list() == [1, 2, 3]
+
+
+def test_a_model_of_rank_zero_has_no_errors():
+    with pytest.warns(bh.BetahatWarning, match="zero in every row"):
+        model = bh.ols("y ~ 0 + I(0 * x)", DATA)
+    assert model.coefficients()["std_error"].item() is None
+    assert np.isnan(model.covariance()).all()

@@ -34,6 +34,8 @@ def unchanged(batch: Batch) -> Batch:
 
 def as_list(given: Any) -> list[Any]:
     """One value or many, as plain Python values."""
+    if isinstance(given, np.ndarray):
+        given = np.atleast_1d(given)
     values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return [value.item() if isinstance(value, np.generic) else value for value in values]
 

@@ -23,20 +23,15 @@ from betahat.errors import BetahatError
 from betahat.estimate.fit import Fit
 
 
-def _root(fit: Fit) -> Floats:
-    root = fit.design.unshifted(fit.errors.root)
-    estimated = fit.solution.estimated
-    return root if estimated.all() else np.where(estimated[:, None], root, np.nan)
-
-
 def covariance(fit: Fit) -> Floats:
-    root = _root(fit)
-    return root @ root.T
+    root, estimated = fit.design.unshifted(fit.errors.root), fit.solution.estimated
+    return np.where(np.outer(estimated, estimated), root @ root.T, np.nan)
 
 
 def coefficients(fit: Fit, level: float = 0.95, exponentiate: bool = False) -> pl.DataFrame:
-    estimate = np.where(fit.solution.estimated, fit.design.unshifted(fit.solution.beta), np.nan)
-    columns = inference(fit, estimate, lengths(_root(fit)), level)
+    beta, root = map(fit.design.unshifted, (fit.solution.beta, fit.errors.root))
+    estimate, error = np.where(fit.solution.estimated, [beta, lengths(root)], np.nan)
+    columns = inference(fit, estimate, error, level)
     if exponentiate:
         if fit.spec.kind not in ("logit", "clogit", "poisson"):
             raise BetahatError(

@@ -59,7 +59,7 @@ class Groups:
         places = np.unravel_index(np.array(codes, np.intp), self._shape)
         values = [levels.values.extend_constant(None, 1) for levels in self.levels]
         return [
-            _as_given(each.gather(at), dtype).alias(name)
+            as_given(each.gather(at), dtype).alias(name)
             for name, each, dtype, at in zip(self.names, values, self.dtypes, places, strict=True)
         ]
 
@@ -69,7 +69,7 @@ def _key(name: str) -> str:
     return f"group by {name}"
 
 
-def _as_given(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+def as_given(values: pl.Series, dtype: pl.DataType) -> pl.Series:
     """Dates and times are grouped as text."""
     if isinstance(dtype, pl.Datetime):
         times = [text and datetime.fromisoformat(text) for text in values]

@@ -20,7 +20,7 @@ _MONEY = "$¢-¥\u20a0-\u20cf＄￥￦"
 _NUMBER_LIKE = re.compile(
     rf"[\s{_MONEY}(]*[-+−]?[{_MONEY}]?\s?[.,]?\d[\d.,'\s]*+([eE][-+]?\d+)?[\s%{_MONEY})]*"
 )
-_ROUND_TIME = r"( 00:00:00)?\.0+$"
+_ROUND_TIME = r" 00:00:00\.0+$|\.0+\b"
 
 
 class Coded(NamedTuple):

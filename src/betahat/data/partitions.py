@@ -42,7 +42,8 @@ class DaskTable(Table):
     def parts(self, request: Request) -> Iterable[Part]:
         dask = need_extra("dask", "dask")
         columns = with_witness(request.columns, self._digests[0]) or self.names[:1]
-        schema = {name: self.dtype(name) for name in columns}
+        # In the frame's own order: Dask fails to reorder the columns of a categorized frame.
+        schema = {name: self.dtype(name) for name in self.names if name in columns}
         # The full optimiser would join partitions, differently for each choice of columns.
         partitions = self._frame[list(schema)].simplify().to_delayed(optimize_graph=False)
         frames = [dask.delayed(partial(_converted, schema))(each) for each in partitions]
@@ -62,7 +63,12 @@ class DaskTable(Table):
         """Row numbers need the partitions' heights, and later passes their checksums."""
         dask = need_extra("dask", "dask")
         measures = map(dask.delayed(_measured), frames)
-        seen = dask.compute(*measures, scheduler=self.cluster or "threads")
+        try:
+            seen = dask.compute(*measures, scheduler=self.cluster or "threads")
+        except DataError:
+            raise
+        except (OSError, ValueError) as error:
+            raise DataError(f"The Dask frame cannot be computed: {error}") from error
         if len(seen) != len(self._digests):
             raise DataError("The Dask frame's partitions vary between reads. Call persist() on it.")
         for digests, (_, found) in zip(self._digests, seen, strict=True):

@@ -65,7 +65,8 @@ def check_same(known: dict[str, int], seen: dict[str, int]) -> None:
         if known.setdefault(name, digest) != digest:
             raise DataError(
                 f"Column {name!r} has changed since it was first read. Fit the model again, on "
-                "data that is not being written to."
+                "data that is not being written to. If its rows come in no fixed order, collect "
+                "or persist it first."
             )
 
 

@@ -9,8 +9,7 @@ import polars as pl
 
 from betahat.arrays import Floats, Ints
 from betahat.data.batch import common_labels
-from betahat.data.columns import Coded, physical_codes
-from betahat.data.columns import level_text as level_text
+from betahat.data.columns import Coded, level_text, physical_codes
 from betahat.linalg.groups import GroupSums
 
 

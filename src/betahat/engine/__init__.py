@@ -1,3 +1,1 @@
 """Runs a pass: maps tasks over parts of the data and merges their results in a fixed order."""
-
-from betahat import progress as progress

@@ -15,7 +15,6 @@ from betahat.estimate.firth import firth
 from betahat.estimate.fit import Solution
 from betahat.estimate.newton import Step, climb, not_converged
 from betahat.estimate.objective import SETTLED_INDEX, Likelihood, index_size
-from betahat.estimate.objective import log_factorial as log_factorial
 from betahat.estimate.separation import Separation, find_separation, separation_note
 from betahat.estimate.span import Span, Triangle, weighted_triangle
 from betahat.estimate.spec import Spec

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from betahat.arrays import Floats, Ints
-from betahat.linalg.groups import GroupSums
+from betahat.linalg.groups import GroupSums, summing_matrix
 
 
 class Indicator(NamedTuple):
@@ -116,7 +116,7 @@ class Block:
         by_row = np.ascontiguousarray(scaled.T) if self.indicators else scaled
         for one in self.indicators:
             places += [(one.at[:, None], self.dense_at), (one.at, one.at)]
-            crossed = _scatter(one.codes, one.weighted(root), len(one.at) + 1) @ by_row
+            crossed = summing_matrix(one.codes, one.weighted(root), len(one.at) + 1) @ by_row
             pieces += [crossed[:-1], one.sums(one.weighted(weight))]
         for one, other in combinations(self.indicators, 2):
             both = one.weighted(other.weighted(weight))
@@ -158,14 +158,6 @@ class Block:
             columns = np.append(at, self.width)[codes]
             whole[columns, np.arange(len(self))] += 1 if values is None else values
         return whole[:-1]
-
-
-def _scatter(codes: Ints, values: Floats | None, size: int) -> Any:
-    """The sparse size × n matrix that sums rows by code."""
-    from scipy.sparse import csc_array
-
-    entries = np.ones(len(codes)) if values is None else values
-    return csc_array((entries, codes, np.arange(len(codes) + 1)), shape=(size, len(codes)))
 
 
 class QuadraticForm:

@@ -1,14 +1,28 @@
 """Sums by group, as partial results that stay cheap to merge however many groups there are."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Floats, Ints
 
 
+def summing_matrix(codes: Ints, values: Floats | None, size: int) -> Any:
+    """The sparse size × n matrix that sums rows by code, each times its value."""
+    from scipy.sparse import csc_array
+
+    entries = np.ones(len(codes)) if values is None else values
+    return csc_array((entries, codes, np.arange(len(codes) + 1)), shape=(size, len(codes)))
+
+
 def sum_by(codes: Ints, values: Floats, size: int) -> Floats:
     """Each row of `values` (k × n) summed by code: k × size."""
+    if len(values) > 4 and len(codes) > max(4_096, size):
+        # One product serves every series, and unlike `bincount` it lets other threads run.
+        matrix = summing_matrix(codes, None, size)
+        matrix.check_format()  # A code out of range would write outside the result.
+        return np.asarray(matrix @ values.T).T
     sums = np.empty((len(values), size))
     for j, row in enumerate(values):
         sums[j] = np.bincount(codes, row, size)
