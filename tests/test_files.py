@@ -91,6 +91,7 @@ SAME = {
     "separator after header": "city,x,y,\n" + ROWS,
     "source": CLEAN + "Source: IBGE, 2020, table 3\n",
     "notes": CLEAN + ",,\nProvisional,,\n1) revised,,\n",
+    "total and mean": CLEAN + "Total,4.25,19\nAverage,1.06,4.75\n",
     "total": CLEAN + "Total,4.25,19\n\n* rounded\n",
 }
 
@@ -115,9 +116,20 @@ def test_legacy_encodings(saved, encoding, words):
     assert "encoding=" in notes(path, "n")
 
 
-def test_the_first_accent_may_come_late(saved):
-    path = saved(("g,x\n" + "Berlin,1\n" * 300_000 + "München und Köln,2\n").encode("cp1252"))
-    assert bh.read(path)["g"][-1] == "München und Köln"
+@pytest.mark.parametrize(
+    ("encoding", "words"), [("cp1252", "München und Köln"), ("cp932", "東京都と大阪府")]
+)
+def test_the_first_accent_may_come_late(saved, encoding, words):
+    path = saved(("g,x\n" + "Berlin,1\n" * 300_000 + f"{words},2\n").encode(encoding))
+    assert bh.read(path)["g"][-1] == words
+
+
+def test_an_accent_beyond_the_sample_asks_for_the_encoding(saved, monkeypatch):
+    monkeypatch.setattr(text, "_SAMPLE_BYTES", 100)
+    path = saved(("g,x\n" + "Berlin,1\n" * 300 + "Köln,2\n").encode("cp1252"))
+    with pytest.raises(bh.DataError, match="encoding="):
+        bh.read(path)
+    assert bh.read(path, encoding="cp1252")["g"][-1] == "Köln"
 
 
 def test_what_was_assumed_is_in_the_models_notes(saved):
@@ -146,7 +158,9 @@ def test_what_was_assumed_is_in_the_models_notes(saved):
         ("g,x\na,8O\nb,2\nc,3\nd,4\n", [("a", "8O"), ("b", "2"), ("c", "3"), ("d", "4")]),
         ("g,x\nTotal,3\n", [("Total", 3)]),
         ("# of rooms,Price:\n3,100\n", [(3, 100)]),
-        ("g,10,20\na,5,1\n", [("a", 5, 1)]),
+        ("g,x\na,1\nb,2\n---,3\n", [("a", 1), ("b", 2), ("---", 3)]),
+        ("g,x\na,(none)\nb,2\nc,3\n", [("a", "(none)"), ("b", "2"), ("c", "3")]),
+        ("floor area\n1 200\n1 300\n", [(1200,), (1300,)]),
         ("g,x\n", []),
     ],
 )
@@ -157,6 +171,11 @@ def test_data_is_never_taken_for_headings_or_notes(saved, content, expected):
 def test_a_total_without_a_label_warns(saved):
     with pytest.warns(bh.BetahatWarning, match="sum of the others"):
         bh.ols("y ~ x", saved("x,y\n1,2\n2,1\n3,5\n4,4\n5,9\n15,21\n"))
+
+
+def test_a_total_that_is_not_the_sum_warns(saved):
+    with pytest.warns(bh.BetahatWarning, match="'Total'.*not the sum"):
+        bh.ols("y ~ x", saved("firm,x,y\nShell,3,5\nBP,2,4\nEni,1,1\nTotal,4,6\n"))
 
 
 def test_unnamed_columns(saved):
@@ -258,7 +277,7 @@ def test_na_among_codes_is_a_level(saved):
 
 
 def test_serial_dates_in_a_column_named_date(saved):
-    frame = bh.read(saved("date,pay\n45292,45292\n45293,45293\n"))
+    frame = bh.read(saved("date,pay to date\n45292,45292\n45293,45293\n"))
     assert frame.row(0) == (date(2024, 1, 1), 45292)
 
 
@@ -282,6 +301,8 @@ def test_months_and_quarters_order_time(saved, spelling):
         (gzip.compress(CLEAN.encode() * 99)[:-20], {}, "damaged or incomplete"),
         (b"PK\x03\x04 cut short", {}, "damaged"),
         (ROWS, {}, "no header"),
+        ("1,2\n3,4\n5,6\n", {}, "no header.*header_row=1"),
+        ("a,2001\nb,2002\nc,2003\n", {}, "no header"),
         ("x,y,x\n1,2,3\n", {}, "named 'x'"),
         ("x,y\n1,2\n3,4,5\n6,7\n", {}, "Line 3 .* has 3 cells"),
         ("Title\n\nx,y,z\n1,2,3\n4,5,6\n7,8", {}, "Line 6 .* has 2 cells"),
@@ -310,6 +331,7 @@ def test_a_ragged_row_is_found_though_its_columns_are_unused(saved, small_blocks
 
 def test_header_row_counts_from_one(saved):
     assert bh.read(saved(SAME["codes above names"]), header_row=1).columns == ["V1", "V2", "V3"]
+    assert bh.read(saved("g,10,20\na,5,1\n"), header_row=1).columns == ["g", "10", "20"]
     assert bh.read(saved("a,b\n\nc,d\ne,f\n"), header_row=3).rows() == [("e", "f")]
 
 

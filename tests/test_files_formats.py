@@ -106,9 +106,12 @@ def test_json_lines_whose_types_and_keys_change(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 4_096)
     monkeypatch.setattr(text, "_HEAD_BYTES", 1_024)
     path = tmp_path / "late.jsonl"
-    lines = '{"a":1,"b":1,"c":null,"d":"2024-01-31"}\n' * 500 + '\n{"a":2.5,"b":"x","c":3}\n'
+    lines = '{"a":1,"b":1,"c":null,"d":"2024-01-31"}\n' * 500 + '\n{"a":2.5,"b":"x","c":3,"e":4}\n'
     path.write_text(lines)
-    assert bh.read(path)[[0, -1]].rows() == [(1, "1", None, date(2024, 1, 31)), (2.5, "x", 3, None)]
+    assert bh.read(path)[[0, -1]].rows() == [
+        (1, "1", None, date(2024, 1, 31), None),
+        (2.5, "x", 3, None, 4),
+    ]
 
 
 @pytest.mark.parametrize("ending", ["dta", "sav"])

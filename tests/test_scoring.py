@@ -43,6 +43,23 @@ def test_to_standard_output(model):
     assert lines[2] == "=1+1,,b, NA,,x is missing"
 
 
+@pytest.mark.parametrize("name", ["gaps.csv", "gaps.xlsx"])
+def test_a_row_of_empty_cells_keeps_its_place(model, name):
+    data = pl.DataFrame({"x": [0.5, None, 1.0], "g": ["a", None, "b"]})
+    data.write_csv(name) if name.endswith("csv") else data.write_excel(name)
+    assert "3 rows: 1 without an estimate" in predict(name, "-o", "out.csv", "--keep", "g").err
+    out = pl.read_csv("out.csv")
+    assert out["g"].equals(data["g"])
+    assert out["estimate"].is_null().to_list() == [False, True, False]
+    assert bh.read(name).height == 2
+
+
+def test_a_blank_line_is_no_row_and_is_reported(model, tmp_path):
+    (tmp_path / "gaps.csv").write_text("x,g\n0.5,a\n\n1,b\n")
+    with pytest.warns(bh.BetahatWarning, match="no row for 1 blank line"):
+        assert model.write_predictions("out.csv", "gaps.csv").rows == 2
+
+
 def test_text_stays_text_in_a_workbook(model):
     predict("new.csv", "-o", "out.xlsx", "--keep", "id")
     sheet = openpyxl.load_workbook("out.xlsx").active

@@ -15,6 +15,7 @@ from betahat.analyse.predict import Scorer, predictions, scorer
 from betahat.api.common import warn
 from betahat.data.batch import Batch
 from betahat.data.files import writing
+from betahat.data.files.table import FileTable
 from betahat.data.paths import files_of
 from betahat.data.sources import frames_of
 from betahat.data.streamed import FRAME_ROWS
@@ -74,6 +75,8 @@ def write_predictions(
     path = Path(out).expanduser() if isinstance(out, str | os.PathLike) else None
     is_folder = path is not None and not path.suffix and (table.cluster or str(out).endswith("/"))
     write = writing.writer_for(path) if path and not is_folder else writing.write_csv
+    if isinstance(table, FileTable):  # So that the scores line up when pasted beside the data.
+        table = table.with_empty_rows()
     notes: list[Note] = []
     kept = list(columns(table, "keep", keep, notes))
     options = {"interval": interval, "level": level, "scale": scale, "weights": weights}

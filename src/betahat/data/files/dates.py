@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import polars as pl
 
@@ -35,12 +35,12 @@ class Dates:
     order: str
     shape: str
 
-    @property
+    @cached_property
     def pattern(self) -> str:
         return f"^{self.shape.format(**_PARTS)}{_TIME}$"
 
     def is_like(self, cell: str) -> bool:
-        return _compiled(self).match(cell) is not None
+        return re.match(self.pattern, cell) is not None
 
     def parse(self, text: pl.Series) -> pl.Series:
         """Null where a cell is no such date. Times with a zone become UTC."""
@@ -52,19 +52,17 @@ class Dates:
 
 
 YEAR_FIRST = Dates("ymd", "(?P<year>[0-9]{{4}})[-/.年년] ?{m}[-/.月월] ?{d}[.日일]?")
-SPELLINGS = (
-    YEAR_FIRST,
+NUMERIC = (
     Dates("dmy", r"{d}(?:[-/]|\. ?){m}(?:[-/]|\. ?){y}"),
     Dates("mdy", "{m}[-/]{d}[-/]{y}"),
     Dates("ymd", "(?P<year>[0-9]{{2}})[-/.]{m}[-/.]{d}"),
+)
+SPELLINGS = (
+    YEAR_FIRST,
+    *NUMERIC,
     Dates("dmy", r"{d}(?:[-/]|\.? | de ){name}(?:[-/]|,? | de ){y}"),
     Dates("mdy", "{name}[- ]{d}(?:-|,? ){y}"),
 )
-
-
-@cache
-def _compiled(spelling: Dates) -> re.Pattern[str]:
-    return re.compile(spelling.pattern)
 
 
 def is_like_one(cell: str) -> bool:
@@ -95,10 +93,7 @@ def _moment() -> pl.Expr:
         .then(number("hour"))
         .otherwise(number("hour") % 12 + 12 * (half == "pm"))
     )
-    zone = (number("zone_hour") * 60 + number("zone_minute")) * pl.when(sign="-").then(
-        -1
-    ).otherwise(1)
+    east = pl.when(sign="-").then(-1).otherwise(1)
+    zone = east * (number("zone_hour") * 60 + number("zone_minute"))
     seconds = (hour * 60 + number("minute") - zone) * 60 + number("second")
-    return day.cast(pl.Datetime("us")) + (seconds * 1e6).round().cast(pl.Int64).cast(
-        pl.Duration("us")
-    )
+    return day.cast(pl.Datetime("us")) + pl.duration(microseconds=(seconds * 1e6).round())

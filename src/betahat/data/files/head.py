@@ -3,34 +3,34 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 
 from betahat.data.files import numbers
-from betahat.data.files.layout import REMARK, CellKind, Layout, Row, cell_kind, filled_cells
+from betahat.data.files.layout import REMARK, Layout, Row, cell_at, cell_kind, filled_cells
 from betahat.data.files.options import Options
 from betahat.errors import DataError
 
 _UNIT = re.compile(rf"[(\[].*[)\]]|{numbers.UNITS}")
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
 class Head:
-    """A file's first rows."""
+    """A file's first rows. The later of them show what a row of data is like."""
 
     def __init__(self, rows: Sequence[Row], options: Options) -> None:
-        self.rows, self.options = rows, options
-        given = options.header_row
-        filled = [row for row in rows[given or 0 :] if any(row)]
+        self._rows, self._options = rows, options
+        filled = [row for row in rows[options.header_row or 0 :] if any(row)]
         self._typical = filled[len(filled) // 2 :][:40]
         self._used = {place for row in self._typical for place, cell in enumerate(row) if cell}
+        self._typed = [place for place in sorted(self._used) if self._holds_values(place)]
 
     def layout(self, file_name: str) -> Layout:
-        given = self.options.header_row
-        if not any(map(any, self.rows)):
+        rows, given = self._rows, self._options.header_row
+        if not any(map(any, rows)):
             raise DataError(f"{file_name} is empty.")
-        if given and not (given <= len(self.rows) and any(self.rows[given - 1])):
+        if given and not (given <= len(rows) and any(rows[given - 1])):
             raise DataError(f"Row {given} of {file_name} is empty, so it cannot be header_row=.")
-        header, names = (given - 1, self.rows[given - 1]) if given else self._header()
-        if not given and self._is_data(names) and not self._only_rises(names):
+        header, names = (given - 1, rows[given - 1]) if given else self._header()
+        if not given and self._is_data(names):
             raise DataError(
                 f"{file_name} seems to have no header: row {header + 1} holds values, not names. "
                 f"Add a row of names; or, if these are the names, give header_row={header + 1}."
@@ -38,102 +38,79 @@ class Head:
         if re.fullmatch(r"# \S+", names[0]):  # NumPy writes the names as a comment.
             names = [names[0][2:], *names[1:]]
         body = header + 1
-        while body < len(self.rows) and self._is_heading(body):
+        while body < len(rows) and self._is_heading(body):
             body += 1
-        return Layout(names, header, body, min(self._used, default=0) not in self._typed)
+        return Layout(names, header, body, self._typed, self._options)
 
-    @cached_property
-    def _typed(self) -> dict[int, CellKind]:
-        """The columns that mostly hold numbers or dates."""
-        typed: dict[int, CellKind] = {}
-        for place in self._used:
-            cells = (row[place] for row in self._typical[-9:] if place < len(row))
-            kinds = Counter(cell_kind(cell, self.options) for cell in cells)
-            del kinds["blank"]
-            if kinds and (kind := kinds.most_common(1)[0][0]) != "words":
-                typed[place] = kind
-        return typed
+    def _holds_values(self, place: int) -> bool:
+        kinds = Counter(cell_kind(cell_at(row, place), self._options) for row in self._typical[-9:])
+        return kinds["number"] + kinds["date"] > kinds["words"]
 
-    def _values_and_words(self, row: Row) -> tuple[int, dict[int, str]]:
-        """What a row has where numbers and dates belong."""
-        kinds = {at: cell_kind(row[at], self.options) for at in self._typed if at < len(row)}
-        values = sum(kind == self._typed[at] for at, kind in kinds.items())
+    def _values_and_words(self, row: Row) -> tuple[dict[int, str], dict[int, str]]:
+        """What a row has where numbers and dates belong, by place."""
+        kinds = {at: cell_kind(cell_at(row, at), self._options) for at in self._typed}
+        values = {at: row[at] for at, kind in kinds.items() if kind in ("number", "date")}
         return values, {at: row[at] for at, kind in kinds.items() if kind == "words"}
 
     def _header(self) -> tuple[int, Row]:
         """The first row that spans the table, or a lower row of names above the first data."""
+        header = self._first_spanning()
+        names = self._rows[header]
+        for at, row in enumerate(self._rows[header + 1 :], header + 1):
+            values, words = self._values_and_words(row)
+            if len(values) > len(words) and not _is_preamble(row):
+                break
+            # One word among numbers may be a typo, so that alone does not displace whole names.
+            if self._are_names(at) and (len(words) > 1 or not self._is_whole(header)):
+                # Cells merged down over both rows leave their name in the upper one.
+                upper = names if at == header + 1 and len(names) == len(row) else row
+                header, names = at, [low or high for low, high in zip(row, upper, strict=True)]
+        return header, names
+
+    def _first_spanning(self) -> int:
         usual = sorted(map(filled_cells, self._typical))[len(self._typical) // 2]
         least = usual // 2 + 1 if self._typed else max(usual - 1, min(usual, 2))
-        place, names = None, []
-        for at, row in enumerate(self.rows):
-            if not any(row) or _is_numbering(row):
-                continue
-            values, words = self._values_and_words(row)
-            if place is None:
-                # A narrow row of names over values is a header too: the others have no names.
-                spans = filled_cells(row) >= least and not _is_preamble(row)
-                if spans or (words and self._tops_data(at)):
-                    place, names = at, row
-            elif values > len(words) and not _is_preamble(row):
-                break
-            elif self._are_names(at) and (len(words) > 1 or not self._is_whole(place)):
-                # Cells merged down over both rows leave their name in the upper one.
-                upper = names if at == place + 1 and len(names) == len(row) else row
-                place, names = at, [low or high for low, high in zip(row, upper, strict=True)]
-        if place is None:
-            place = next(at for at, row in enumerate(self.rows) if any(row))
-        return place, names or self.rows[place]
-
-    def _tops_data(self, place: int) -> bool:
-        return self._is_data(next(filter(any, self.rows[place + 1 :]), []))
+        filled = [(at, row) for at, row in enumerate(self._rows) if any(row)]
+        for (at, row), (_, below) in zip(filled, [*filled[1:], (0, [])], strict=True):
+            if filled_cells(row) >= least and not _is_preamble(row):
+                return at
+            if self._values_and_words(row)[1] and self._is_data(below):
+                return at  # Names for only some of the columns.
+        return filled[0][0]
 
     def _is_data(self, row: Row) -> bool:
-        """Whether the row has values where values belong, other than years, which may be names."""
+        """Whether the row has values where values belong. Years over other values are names."""
         values, words = self._values_and_words(row)
-        are_years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in self._typed_cells(row))
-        return values > 0 and not words and not are_years
-
-    def _only_rises(self, row: Row) -> bool:
-        """Columns may be named 1, 2, 3, or for doses or wavelengths."""
-        cells = self._typed_cells(row)
-        plain = [float(cell) for cell in cells if re.fullmatch(r"[0-9]+\.?[0-9]*", cell)]
-        return len(set(plain)) == len(cells) > (
-            1 if "".join(cells).isdigit() else 4
-        ) and plain == sorted(plain)
-
-    def _typed_cells(self, row: Row) -> list[str]:
-        return [row[at] for at in sorted(self._typed) if at < len(row) and row[at]]
+        are_years = all(map(_YEAR.fullmatch, values.values())) and not all(
+            _YEAR.fullmatch(cell_at(self._typical[-1], at)) for at in values
+        )
+        return bool(values) and not words and not are_years
 
     def _is_whole(self, place: int) -> bool:
-        """Whether the row names each column, and goes straight on to the next."""
-        row = self.rows[place]
-        named = {row[at] for at in self._used if at < len(row)} - {""}
-        return len(named) >= len(self._used) - (row[0] == "") and any(self.rows[place + 1])
+        """Whether the row names each column, but perhaps the first, and no gap follows it."""
+        named = [cell_at(self._rows[place], at) for at in self._used - {0}]
+        return all(named) and len(set(named)) == len(named) and any(self._rows[place + 1])
 
     def _are_names(self, place: int) -> bool:
         """Whether the row has words that occur nowhere else, and no values, where values belong."""
-        values, words = self._values_and_words(self.rows[place])
-        below = self.rows[place + 1 :]
+        values, words = self._values_and_words(self._rows[place])
+        below = self._rows[place + 1 :]
         return (
             not values
             and len(set(words.values())) == len(words) > len(self._typed) / 2
-            and not self._are_units(place)
-            and not any(row[at : at + 1] == [word] for at, word in words.items() for row in below)
+            and not self._are_units(self._rows[place])
+            and not any(cell_at(row, at) == word for at, word in words.items() for row in below)
         )
 
-    def _are_units(self, place: int) -> bool:
-        values, words = self._values_and_words(self.rows[place])
-        return (
-            not values
-            and 2 * sum(bool(_UNIT.fullmatch(w)) for w in words.values()) >= len(words) > 0
-        )
+    def _are_units(self, row: Row) -> bool:
+        values, words = self._values_and_words(row)
+        cells = [cell for cell in row if cell not in self._options.missing_number]
+        return not values and 2 * len(list(filter(_UNIT.fullmatch, words.values()))) > len(cells)
 
     def _is_heading(self, place: int) -> bool:
-        row = self.rows[place]
-        has_words = len(self._values_and_words(row)[1]) > 1
-        return (
-            _is_numbering(row) or self._are_units(place) or (has_words and self._are_names(place))
-        )
+        row = self._rows[place]
+        are_names = len(self._values_and_words(row)[1]) > 1 and self._are_names(place)
+        return are_names or self._are_units(row) or _is_numbering(row)
 
 
 def _is_preamble(row: Row) -> bool:
@@ -147,7 +124,5 @@ def _is_preamble(row: Row) -> bool:
 
 def _is_numbering(row: Row) -> bool:
     """Statistics offices number the columns of values 1, 2, 3, …, and not those of labels."""
-    if "1" not in row or "" not in row[: row.index("1")]:
-        return False
-    counting = list(filter(None, row[row.index("1") :]))
-    return len(counting) > 4 and counting == [str(i + 1) for i in range(len(counting))]
+    cells = list(filter(None, row))
+    return len(cells) > 5 and not row[0] and cells == [str(i + 1) for i in range(len(cells))]

@@ -1,19 +1,22 @@
 """Where the table is among a file's rows, and where totals and notes begin below it."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import polars as pl
+
 from betahat.data.files import dates, numbers
+from betahat.data.files.clues import PADDING
 from betahat.data.files.options import Options
 from betahat.data.files.source import Source
 from betahat.data.frames import distinct_names
 from betahat.errors import DataError, counted
 
 Row = list[str]
-"""Trimmed cells."""
 CellKind = Literal["blank", "number", "date", "words"]
 
 HEAD_ROWS = 200
@@ -21,7 +24,7 @@ TAIL_ROWS = 200
 
 _TOTAL = re.compile(
     r"(grand |sub-?)?totals?( geral)?|sum|summe|gesamt(summe|ergebnis)?|insgesamt|soma"
-    r"|合計|総計|計|합계|총계|계",
+    r"|合計|総計|計|합계|총계|계|average|mean|durchschnitt|média|平均|평균",
     re.IGNORECASE,
 )
 REMARK = re.compile(
@@ -29,6 +32,10 @@ REMARK = re.compile(
     r"|자료|출처|주)\s?\d?\s?[:：)）]|# |\*+ ?[^\W\d]|[©※]|_{3}|-{3}|`{3}|\x1a",
     re.IGNORECASE,
 )
+
+
+def trimmed(cells: Iterable[str]) -> Row:
+    return [cell.strip(PADDING) for cell in cells]
 
 
 def cell_kind(cell: str, options: Options) -> CellKind:
@@ -43,6 +50,10 @@ def filled_cells(row: Row) -> int:
     return len(row) - row.count("")
 
 
+def cell_at(row: Row, place: int) -> str:
+    return row[place] if place < len(row) else ""
+
+
 @dataclass(frozen=True)
 class Layout:
     names: list[str]
@@ -50,14 +61,16 @@ class Layout:
     header: int
     body: int
     """The places of the header row and of the first row below all headings."""
-    first_is_words: bool
+    typed: Collection[int]
+    """The places of the columns that mostly hold numbers or dates."""
+    options: Options
 
     def columns(self, rows: Sequence[Row], source: Source) -> dict[str, int]:
         """The place of each column, but for those with neither a name nor values in `rows`."""
         named = [
             (unicodedata.normalize("NFC", name) or f"Unnamed: {place}", place)
             for place, name in enumerate(self.names)
-            if name or any(row[place : place + 1] not in ([], [""]) for row in rows)
+            if name or any(cell_at(row, place) for row in rows)
         ]
         try:
             distinct_names([name for name, _ in named])
@@ -67,71 +80,92 @@ class Layout:
                 "header_row=."
             ) from None
         if self.body > 1:
-            below = self.body - self.header - 1
-            skipped = f", and {counted(below, 'row')} of headings below it skipped" * (below > 0)
-            source.note(
-                "header_row",
-                f"Names were taken from row {self.header + 1}{skipped}; header_row= changes that.",
-            )
+            text = f"Names were taken from row {self.header + 1}"
+            if below := self.body - self.header - 1:
+                text += f", and {counted(below, 'row')} of headings below it skipped"
+            source.note("header_row", f"{text}; header_row= changes that.")
         return dict(named)
 
-    def end(self, rows: Sequence[Row], options: Options) -> int:
-        """How many of a table's last rows are data."""
+    def data_among(self, head: list[Row]) -> list[Row]:
+        body = head[self.body :]
+        return body[: self._end(body)]
+
+    def may_be_footer(self, row: Row) -> bool:
+        """A quick look at a table's very last row."""
+        return self._is_sparse(row) or self._is_total(row, [])
+
+    def drop_footer(self, tail: Sequence[Row], source: Source) -> int:
+        """How many of a table's last rows are totals and notes. The source's notes will say so."""
+        end = self._end(tail)
+        if footer := [row for row in tail[end:] if any(row)]:
+            text = (
+                f"Left out {counted(len(footer), 'row')} of totals or notes below the data, from "
+                f"{_label(footer[0])[:40]!r} on."
+            )
+            is_unsure = self._is_total(footer[0], []) and not _adds_up(footer[0], tail[:end])
+            if is_unsure:
+                text += " That row is not the sum of those above: if it is data, move it up."
+            source.note("footer", text, warns=is_unsure)
+        return len(tail) - end
+
+    def _end(self, rows: Sequence[Row]) -> int:
+        """Where the footer begins, with the empty rows above it."""
         start = len(rows)
-        while start and self._is_sparse(rows[start - 1], options):
+        while start and (
+            self._is_sparse(rows[start - 1]) or self._is_total(rows[start - 1], rows[: start - 1])
+        ):
             start -= 1
-        if start < len(rows) and any(row and REMARK.match(row[0]) for row in rows[:start]):
-            # The data itself has cells like these, so only rows with nothing else are notes.
-            start = max(i + 1 for i in range(len(rows)) if i < start or filled_cells(rows[i]) > 1)
-        opens = (i for i in range(start, len(rows)) if self._opens_remarks(rows, i))
-        end = next(opens, len(rows))
-        while end and not filled_cells(rows[end - 1]):
+        opening = (at for at in range(start, len(rows)) if self._opens_footer(rows, at))
+        end = next(opening, len(rows))
+        while 0 < end < len(rows) and not any(rows[end - 1]):
             end -= 1
-        if end > 2 and _is_total(rows[end - 1], rows[: end - 1], options):
-            return self.end(rows[: end - 1], options)
         return end
 
-    def may_be_footer(self, row: Row, options: Options) -> bool:
-        """A quick look at a table's very last row."""
-        return self._is_sparse(row, options) or _is_total(row, [], options)
+    def _is_sparse(self, row: Row) -> bool:
+        """Whether a row is empty, a lone text, or a remark that its own commas have split."""
+        label = _label(row)
+        if REMARK.match(label):
+            kinds = {cell_kind(cell_at(row, at), self.options) for at in self.typed}
+            return filled_cells(row) == 1 or len(row) != len(self.names) or "words" in kinds
+        is_lone = filled_cells(row) == 1 < len(self.names)
+        return not label or (is_lone and cell_kind(label, self.options) == "words")
 
-    def _is_sparse(self, row: Row, options: Options) -> bool:
-        first = next(filter(None, row), "")
-        if not first or REMARK.match(first):
-            return not any(row[1:]) or len(row) < len(self.names) or first[0] not in "#*"
-        return (
-            filled_cells(row) == 1 and cell_kind(first, options) == "words" and len(self.names) > 1
-        )
-
-    def _opens_remarks(self, rows: Sequence[Row], place: int) -> bool:
+    def _opens_footer(self, rows: Sequence[Row], place: int) -> bool:
         """A lone id with its values missing is data, so it takes more to begin the notes."""
-        row = rows[place]
-        cell = next(filter(None, row), "")
-        is_prose = cell.count(" ") > 1 or len(cell.encode()) > 30
-        is_misfit = len(row) == 1 or (bool(row[:1] == [cell]) and not self.first_is_words)
-        after_gap = place > 0 and not filled_cells(rows[place - 1])
-        return bool(cell) and bool(REMARK.match(cell) or after_gap or (is_prose and is_misfit))
+        row, label = rows[place], _label(rows[place])
+        if not label:
+            return False
+        if REMARK.match(label):
+            is_like_data = any(REMARK.match(_label(other)) for other in rows[:place])
+            return filled_cells(row) == 1 or not is_like_data
+        if self._is_total(row, []):
+            return place > 1
+        is_prose = label.count(" ") > 1 or len(label.encode()) > 30
+        is_misplaced = len(row) == 1 or row.index(label) in self.typed
+        is_after_gap = place > 0 and not any(rows[place - 1])
+        return is_after_gap or (is_prose and is_misplaced)
 
-
-def note_footer(source: Source, rows: Sequence[Row]) -> None:
-    if texts := [next(filter(None, row)) for row in rows if any(row)]:
-        source.note(
-            "footer",
-            f"Left out {counted(len(texts), 'row')} of totals or notes below the data, from "
-            f"{texts[0][:40]!r} on.",
+    def _is_total(self, row: Row, above: Sequence[Row]) -> bool:
+        """A label that also occurs further up, as in men, women and total, is a level."""
+        label = _label(row)
+        return (
+            _TOTAL.fullmatch(label.rstrip(":")) is not None
+            and any(cell_kind(cell, self.options) == "number" for cell in row)
+            and not any(cell_at(other, row.index(label)) == label for other in above)
         )
 
 
-def note_empty_rows(source: Source, count: int) -> None:
-    if count:
-        source.note("empty_rows", f"Skipped {counted(count, 'empty row')} among the data.")
+def _label(row: Row) -> str:
+    return next(filter(None, row), "")
 
 
-def _is_total(row: Row, above: Sequence[Row], options: Options) -> bool:
-    """A label that also occurs further up, as in men, women and total, is a level."""
-    place, label = next((place, cell) for place, cell in enumerate(row) if cell)
-    return (
-        _TOTAL.fullmatch(label.rstrip(":")) is not None
-        and any(cell_kind(cell, options) == "number" for cell in row)
-        and not any(other[place : place + 1] == [label] for other in above)
-    )
+def _adds_up(total: Row, above: Sequence[Row]) -> bool:
+    """Whether some cell reaches the sum of those above it, as far as they are at hand."""
+    for place, cell in enumerate(total):
+        column = pl.Series([cell, *(cell_at(row, place) for row in above)])
+        for spelling in (numbers.POINT, numbers.COMMA):
+            values = spelling.parse(column)
+            claimed, found = values[0], values[1:].sum()
+            if claimed and (claimed >= found > 0 or math.isclose(claimed, found, rel_tol=0.01)):
+                return True
+    return False

@@ -1,7 +1,7 @@
 """Numbers as people write them: 1.299,50 €, (15.2), 12 %."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import polars as pl
@@ -20,8 +20,7 @@ _ROUGHLY = re.compile(
     rf"[-)]?[{_SPACES}]?(?:{UNITS})?[-)]?|[-+]?(?i:inf|infinity)"
 )
 _EITHER_WAY = r"[1-9]\d{0,2}[.,]\d{3}"
-CODE = r"^(0[0-9]{2,}|[0-9]{19,})$"
-"""Digits that a number would not keep: 007, and ids too long for 64 bits."""
+_WHOLE = re.compile(r"[-+]?(0?[0-9]|[1-9][0-9]{0,17})")
 
 
 def is_like_one(cell: str) -> bool:
@@ -77,12 +76,15 @@ def marks_shown(rows: Iterable[list[str]]) -> set[str]:
     return marks
 
 
-def reads_either_way(cell: str) -> bool:
-    return re.fullmatch(rf"[-+]?({_EITHER_WAY}|\d+)", cell) is not None
-
-
-def decimal_mark(written: str, shown: set[str], separators: set[str | None]) -> str | None:
-    """The file's decimal mark for cells like 1.234 or 1,234, which are `written` with that mark."""
-    if len(shown) == 1:
-        return next(iter(shown))
-    return "." if written == "." and not shown and ";" not in separators else None
+def plain_type(cells: Collection[str]) -> pl.DataType:
+    """The type of cells that are numbers beyond doubt, with no grouping or unit; else text."""
+    joined = "".join(cells)
+    mark = "," if "," in joined else "."
+    plain = re.compile(rf"[-+]?([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][-+]?[0-9]+)?")
+    if not cells or not all(map(plain.fullmatch, cells)):
+        return pl.String()
+    if not all(re.fullmatch(rf"[-+]?({_EITHER_WAY}|\d+)", cell) for cell in cells):
+        return pl.Float64()
+    # Digits all of one length may be codes, with a 007 yet to come.
+    is_code = len(lengths := set(map(len, cells))) == 1 and min(lengths) > 2
+    return pl.Int64() if all(map(_WHOLE.fullmatch, cells)) and not is_code else pl.String()

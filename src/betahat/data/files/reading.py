@@ -32,7 +32,6 @@ class Reading:
     """Their texts have {} where the names of the columns go."""
     doubt: str | None = None
     """Why the column cannot be used, to follow its name. Such a column stays text."""
-
     codes: Collection[str] = ()
     """The user's markers, which also stand for numbers and labels: -99 for -99.0."""
 
@@ -73,7 +72,7 @@ class Judge:
             reading = self._numbers(clues)
         if reading.doubt:
             return self.as_text(clues, doubt=reading.doubt)
-        reading.markers, reading.needs_tidying = clues.markers, "untidy" in sorts
+        reading.markers, reading.needs_tidying = clues.markers, clues.is_untidy
         return reading
 
     def as_text(
@@ -90,7 +89,7 @@ class Judge:
                 'missing, give missing="NA"; missing="" confirms it as a level.'
             )
             notes.append(Note("na_level", text, warns=True))
-        return Reading(pl.String(), None, markers, "untidy" in clues.examples, notes, doubt)
+        return Reading(pl.String(), None, markers, clues.is_untidy, notes, doubt)
 
     def _dates(self, clues: Clues) -> Reading:
         found = [each for each in clues.spellings if isinstance(each, dates.Dates)]
@@ -103,10 +102,11 @@ class Judge:
                 f"Give {choices}."
             )
         spelling = chosen[0]
-        if self.options.dates not in (None, spelling.order) and (
-            odd := _against(clues, self.options.dates)
-        ):
-            return Reading(doubt=f'holds {odd!r}, which cannot be dates="{self.options.dates}".')
+        if self.options.dates not in (None, spelling.order) and spelling in dates.NUMERIC:
+            order = _ORDERS[spelling.order]
+            return Reading(
+                doubt=f'has dates {order}, which cannot be dates="{self.options.dates}".'
+            )
         reading = Reading(pl.Datetime("us") if "time" in clues.examples else pl.Date(), spelling)
         if spelling != dates.YEAR_FIRST:
             reading.notes.append(
@@ -124,15 +124,15 @@ class Judge:
             reading = self._either_mark(clues)
         else:
             reading = Reading(pl.Float64(), spellings[0])
-        remarks = {
-            DECIMAL_COMMA.code: reading.spelling == numbers.COMMA and DECIMAL_COMMA.text,
-            "thousands": reading.spelling == numbers.POINT
-            and "comma" in sorts
-            and "Commas in {} were read as marking thousands.",
-            "negatives": "brackets" in sorts and "In {}, (5) and 5- were read as −5.",
-            "units": units and f"Numbers in {{}} were read as written, without their {min(units)}.",
-        }
-        reading.notes += [Note(code, text) for code, text in remarks.items() if text]
+        if reading.spelling == numbers.COMMA:
+            reading.notes.append(DECIMAL_COMMA)
+        elif "comma" in sorts:
+            reading.notes.append(Note("thousands", "Commas in {} were read as marking thousands."))
+        if "brackets" in sorts:
+            reading.notes.append(Note("negatives", "In {}, (5) and 5- were read as −5."))
+        for unit in units:
+            text = f"Numbers in {{}} were read as written, without their {unit}."
+            reading.notes.append(Note("units", text))
         return reading
 
     def _either_mark(self, clues: Clues) -> Reading:
@@ -140,7 +140,11 @@ class Judge:
         example, separators = clues.examples["marked"], {each.separator for each in self.sources}
         written = "," if "comma" in clues.examples else "."
         shown = numbers.marks_shown(row for each in self.sources[:20] for row in each.sample())
-        mark = self.options.decimal or numbers.decimal_mark(written, shown, separators)
+        mark = self.options.decimal
+        if mark is None and len(shown) == 1:
+            mark = shown.pop()
+        elif mark is None and written == "." and not shown and ";" not in separators:
+            mark = "."
         if mark is None:
             return Reading(
                 doubt=f"holds numbers such as {example!r}, where {written!r} could mark decimals "
@@ -157,22 +161,12 @@ class Judge:
         return Reading(pl.Float64(), numbers.POINT if mark == "." else numbers.COMMA)
 
 
-def _against(clues: Clues, order: str | None) -> str | None:
-    """A cell that has the shape of dates in this order, but is no such date."""
-    odd = (
-        cell
-        for each, (cell, _) in clues.misfits.items()
-        if isinstance(each, dates.Dates) and each.order == order and each.is_like(cell)
-    )
-    return next(odd, None)
-
-
 def _misfit(clues: Clues) -> str | None:
     """Why a column that is nearly all of one spelling is not. Typos in numbers are found later."""
     if not clues.fitting:
         return None
     best, count = clues.fitting.most_common(1)[0]
-    if best not in clues.misfits or 2 * count <= clues.values:
+    if best not in clues.misfits or 2 * count < clues.values:
         return None
     cell, file_name = clues.misfits[best]
     if isinstance(best, dates.Dates):

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from betahat.data.files.clues import PADDING
-from betahat.data.files.layout import HEAD_ROWS, Row, cell_kind
+from betahat.data.files.layout import HEAD_ROWS, Row, cell_kind, trimmed
 from betahat.data.files.options import Options
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -19,10 +18,6 @@ def row_reader(lines: Iterable[str], separator: str, skips_spaces: bool, strict:
     if separator == " ":
         lines, skips_spaces = (line.strip(" \r\n") + "\n" for line in lines), True
     return csv.reader(lines, delimiter=separator, skipinitialspace=skips_spaces, strict=strict)
-
-
-def trimmed(row: list[str]) -> Row:
-    return [cell.strip(PADDING) for cell in row]
 
 
 def first_rows(content: bytes, separator: str, count: int) -> tuple[list[Row], list[int]]:
@@ -43,22 +38,24 @@ def first_rows(content: bytes, separator: str, count: int) -> tuple[list[Row], l
 
 
 def likely_separator(head: bytes, options: Options) -> str:
-    """The one that gives rows of one length, with cells that make sense."""
+    """The one that gives rows of one length, with the most numbers and dates."""
+
+    def first(separator: str) -> list[Row]:
+        return [row for row in first_rows(head, separator, 60)[0] if len(row) > 1 or any(row)]
 
     def merit(separator: str) -> float:
-        rows = [row for row in first_rows(head, separator, 60)[0] if len(row) > 1 or any(row)]
+        rows = first(separator)
         width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (1, 0)
+        return count / len(rows) + share_of_values(rows, width) if width > 1 else 0
+
+    def share_of_values(rows: list[Row], width: int) -> float:
         cells = [cell for row in rows if len(row) == width for cell in row[:30]][-300:]
-        if width == 1:
-            return 0.1 * any(len(row) > 1 for row in rows) * (separator != " ")
-        values = sum(cell_kind(cell, options) != "words" for cell in cells) / len(cells)
-        if separator == " ":
-            return float(count == len(rows) and values > 0.3)
-        return count / len(rows) + values
+        return sum(cell_kind(cell, options) != "words" for cell in cells) / len(cells)
 
     start = head[:65_536]
-    found = [each for each in SEPARATORS if each != " " and each.encode() in start]
-    if len(found) == 1:
-        return found[0]
-    best = max(found or [" "], key=merit)
-    return best if merit(best) else ","
+    if found := [each for each in SEPARATORS if each != " " and each.encode() in start]:
+        return max(found, key=merit) if len(found) > 1 else found[0]
+    # One column may have a space in every cell, as in "5 kg", so it takes three to be a table.
+    rows = first(" ")
+    width, *others = set(map(len, rows)) or {1}
+    return " " if width > 2 and not others and share_of_values(rows, width) > 0.3 else ","

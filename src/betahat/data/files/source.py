@@ -13,14 +13,13 @@ from typing import IO, Literal
 
 import polars as pl
 
-from betahat.errors import DataError, Note
+from betahat.errors import DataError, Note, counted
 
 Want = Literal["any", "number", "text", "written", "given"]
 """How a column is asked for: as a model has it, if one does; "written", as text whatever the
 format's types; or "given", as the file has it, to be copied and not interpreted."""
 
 _COMPRESSED = {b"\x1f\x8b": "zlib_ng.gzip_ng", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
-_USUAL_LINE = 2**16
 
 
 class File:
@@ -33,6 +32,7 @@ class File:
             self._stamp, self.start = self._stamp_now(), stream.read(16)
         self.size = self._stamp[0]
         self._codec = next((c for m, c in _COMPRESSED.items() if self.start.startswith(m)), None)
+        self.is_compressed = self._codec is not None
 
     @classmethod
     def copy_of(cls, stream: IO[bytes], name: str) -> "File":
@@ -61,22 +61,6 @@ class File:
             yield import_module(self._codec).open(stream) if self._codec else stream
         self._check()
 
-    def chunks(self, size: int) -> Iterator[bytes]:
-        """The content. Each chunk goes on to a line's end, so that few need cutting and joining."""
-        with self.open() as stream:
-            while chunk := self._chunk(stream, size):
-                yield chunk
-
-    def _chunk(self, stream: IO[bytes], size: int) -> bytes:
-        if self._codec:
-            return stream.read(size) + stream.readline(_USUAL_LINE)
-        # Looking ahead spares a copy of the whole chunk.
-        start = stream.tell()
-        stream.seek(start + size)
-        size += len(stream.readline(_USUAL_LINE))
-        stream.seek(start)
-        return stream.read(min(size, self.size - start))
-
     @contextmanager
     def naming_errors(self, advice: str = "Is it damaged or incomplete?") -> Iterator[None]:
         """Around calls to libraries, each of which has its own exceptions for a bad file."""
@@ -84,9 +68,15 @@ class File:
             yield
         except (DataError, MemoryError):
             raise
+        except UnicodeError as error:
+            raise DataError(
+                f"{self.name} is not all in one encoding, or not in the one assumed. Give its "
+                "encoding=, such as cp1252 (Western), cp932 (Japanese) or cp949 (Korean)."
+            ) from error
         except (Exception, pl.exceptions.PanicException) as error:
-            cause = getattr(error, "strerror", None)
-            cause = f"{cause}." if cause else f"{str(error).partition(chr(10))[0][:200]}. {advice}"
+            cause = str(error).partition("\n")[0][:200] + f". {advice}"
+            if isinstance(error, OSError) and error.strerror:
+                cause = f"{error.strerror}."
             raise DataError(f"{self.name} cannot be read: {cause}") from error
 
     def _stamp_now(self) -> tuple[int, int]:
@@ -105,6 +95,7 @@ class Source(ABC):
 
     names: list[str]
     separator: str | None = None
+    keeps_empty_rows = False
 
     def __init__(self, file: File) -> None:
         self.file = file
@@ -119,8 +110,8 @@ class Source(ABC):
         What the format or a quick parse cannot type comes as text, in some runs or in all.
         """
         for frame in self._pieces(wants):
-            typed = (c for c in frame if wants[c.name] == "written" and c.dtype != pl.String)
-            yield frame.with_columns(texts) if (texts := list(map(_text, typed))) else frame
+            as_text = [_text(each) for each in frame if wants[each.name] == "written"]
+            yield frame.with_columns(as_text) if as_text else frame
 
     @abstractmethod
     def _pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]: ...
@@ -129,8 +120,15 @@ class Source(ABC):
         """Cells of text from the first rows, which may show the file's decimal mark."""
         return []
 
-    def note(self, code: str, text: str) -> None:
-        self.notes[code] = Note(code, text)
+    def note(self, code: str, text: str, warns: bool = False) -> None:
+        self.notes[code] = Note(code, text, warns)
+
+    def note_empty_rows(self, count: int) -> None:
+        if count and self.keeps_empty_rows:
+            text = f"The output has no row for {counted(count, 'blank line')} among the data."
+            self.note("empty_rows", f"{text} To match rows, keep an id column.", warns=True)
+        elif count:
+            self.note("empty_rows", f"Skipped {counted(count, 'empty row')} among the data.")
 
     def note_on(self, name: str) -> Note | None:
         """What to say when this column is used."""

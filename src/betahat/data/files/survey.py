@@ -1,6 +1,5 @@
 """What the pieces of a column have shown, and the reading that follows from it."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -13,7 +12,7 @@ from betahat.data.files.reading import DECIMAL_COMMA, Judge, Reading, SerialDays
 from betahat.data.files.source import Source, Want
 from betahat.errors import Note, listed
 
-_NAMES_A_DATE = re.compile(r"(\b|_)(date|datum)(\b|_)|^data$|日付|날짜", re.IGNORECASE)
+_NAMES_OF_DATES = ("date", "datum", "日付", "날짜")
 # 1982 to 2050. Day counts from 1960 or 1970, as in Stata and R, stay below it.
 _SERIAL_DAYS = range(30_000, 55_000)
 
@@ -52,7 +51,7 @@ class Survey:
         reading = self._of_text(judge, expected, levels) if self.clues else self._of_typed()
         if not self.clues and any(name in each.with_decimal_commas for each in judge.sources):
             reading.notes.append(DECIMAL_COMMA)
-        is_date = expected == "date" if expected else _NAMES_A_DATE.search(name)
+        is_date = expected == "date" if expected else name.lower() in _NAMES_OF_DATES
         if is_date and reading.dtype == pl.Int64 and self.may_be_serial:
             reading.dtype, reading.spelling = pl.Date(), SerialDays()
             text = "Numbers in {} were read as a spreadsheet's dates, in which 45292 is 2024-01-01."
@@ -110,10 +109,9 @@ def _disagreement(clues: Mapping[str, Clues], judge: Judge) -> str | None:
     if len(files) < 2:
         return None
     found = listed(
-        f"{'text' if kind == 'text' else kind + 's'} in {name}" for kind, name in files.items()
+        f"{kind if kind == 'text' else kind + 's'} in {file}" for kind, file in files.items()
     )
     odd = [cell for each in clues.values() for cell, _ in each.misfits.values()]
-    return (
-        f"holds {found}{f': see the cell {odd[0]!r}' if odd and 'text' in files else ''}. Save "
-        "them alike."
-    )
+    if odd and "text" in files:
+        found += f": see the cell {odd[0]!r}"
+    return f"holds {found}. Save them alike."

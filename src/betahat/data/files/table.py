@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -38,7 +39,18 @@ class FileTable(Table):
     def on_cluster(self, client: Any) -> Table:
         from betahat.data.files.remote import RemoteTable
 
-        table = RemoteTable(self._sources, self._options)
+        return self._twin(RemoteTable, self._sources, client)
+
+    def with_empty_rows(self) -> "FileTable":
+        """The same files, with each row of empty cells as a row of missing values."""
+        sources = [copy(source) for source in self._sources]
+        for source in sources:
+            source.keeps_empty_rows = True
+            source.notes = {code: n for code, n in source.notes.items() if code != "empty_rows"}
+        return self._twin(type(self), sources, self.client)
+
+    def _twin(self, kind: type["FileTable"], sources: Sequence[Source], client: Any) -> "FileTable":
+        table = kind(sources, self._options)
         table.client, table.origin, table.read_options = client, self.origin, self.read_options
         return table
 
@@ -68,7 +80,7 @@ class FileTable(Table):
             f"In {listed(summed)}, the last row is the sum of the others, yet it is used as data. "
             "If it is a total, delete it or write Total in its first cell."
         )
-        return [Note("total_row", text, warns=True)] * (len(summed) > 1)
+        return [Note("total_row", text, warns=True)] if len(summed) > 1 else []
 
     def doubts(self, names: Collection[str]) -> list[str]:
         """Why any of these columns cannot be used."""

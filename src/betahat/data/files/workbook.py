@@ -2,20 +2,14 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import fastexcel
 import polars as pl
 
-from betahat.data.files.clues import PADDING
 from betahat.data.files.head import Head
-from betahat.data.files.layout import (
-    HEAD_ROWS,
-    TAIL_ROWS,
-    Row,
-    note_empty_rows,
-    note_footer,
-)
+from betahat.data.files.layout import HEAD_ROWS, TAIL_ROWS, Row, trimmed
 from betahat.data.files.options import Options
 from betahat.data.files.source import File, Source, Want
 from betahat.errors import DataError, listed, suggestion
@@ -31,17 +25,21 @@ class Workbook(Source):
         super().__init__(file)
         options.refuse(["separator", "encoding"], "a workbook")
         self._options = options
-        with file.open() as stream, file.naming_errors(_ADVICE):
-            self._book = fastexcel.read_excel(stream.read())
         self._sheet, self._cells = self._chosen_sheet()
         self._range: dict[str, Any] = {}
-        self._rows: pl.Series | None = None
+        self._is_empty = pl.Series([], dtype=pl.Boolean)
         if not self._is_tidy():
             self._find_table()
         self.names = list(self._places)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Workbook, (self.file, self._options)  # A cluster's worker opens it afresh.
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name != "_book"}
+
+    @cached_property
+    def _book(self) -> fastexcel.ExcelReader:
+        """It cannot be pickled, so a cluster's worker opens it afresh."""
+        with self.file.open() as stream, self.file.naming_errors(_ADVICE):
+            return fastexcel.read_excel(stream.read())
 
     def sample(self) -> list[Row]:
         return _rows(self._cells.head(HEAD_ROWS).select(pl.col(pl.String)))
@@ -55,7 +53,10 @@ class Workbook(Source):
             for name in mixed:
                 columns[name] = _restored(columns[name], exact.to_series(self._places[name]))
         frame = pl.DataFrame({name: _narrowed(column) for name, column in columns.items()})
-        yield frame if self._rows is None else frame.filter(self._rows)
+        if self._is_empty.any() and len(self.names) > 1 and not self.keeps_empty_rows:
+            self.note_empty_rows(int(self._is_empty.sum()))
+            frame = frame.filter(~self._is_empty)
+        yield frame
 
     def _load(self, sheet: str, **settings: Any) -> tuple[bool, pl.DataFrame]:
         with self.file.naming_errors(_ADVICE):
@@ -105,9 +106,9 @@ class Workbook(Source):
             return False
         if any("__UNNAMED__" in name or " (again) " in name for name in names):
             return False
-        rows = [[name.strip(PADDING) for name in names], *_rows(cells.head(HEAD_ROWS))]
+        rows = [trimmed(names), *_rows(cells.head(HEAD_ROWS))]
         layout = Head(rows, self._options).layout(self.file.name)
-        if layout.body > 1 or layout.may_be_footer(_rows(cells.tail(1))[0], self._options):
+        if layout.body > 1 or layout.may_be_footer(_rows(cells.tail(1))[0]):
             return False
         self._places = layout.columns(rows, self)
         return True
@@ -117,26 +118,18 @@ class Workbook(Source):
         head = _rows(grid.head((self._options.header_row or 0) + HEAD_ROWS))
         layout = Head(head, self._options).layout(f"Sheet {self._sheet!r} of {self.file.name}")
         body = grid[layout.body :]
-        while body.height > TAIL_ROWS and (empty := _empty_rows(body))[-TAIL_ROWS:].all():
-            body = body[: -TAIL_ROWS if not empty.all() else 0]
-        tail = _rows(body.tail(TAIL_ROWS))
-        end = layout.end(tail, self._options)
-        note_footer(self, tail[end:])
-        body = body[: body.height - len(tail) + end]
-        self._places = layout.columns(
-            [["" if c.null_count() == len(c) else "·" for c in body]], self
-        )
+        filled = (~_empty_rows(body)).arg_true()
+        body = body.head(filled[-1] + 1 if len(filled) else 0)
+        body = body.head(body.height - layout.drop_footer(_rows(body.tail(TAIL_ROWS)), self))
+        any_cells = [column.drop_nulls().first() or "" for column in body]
+        self._places = layout.columns([list(map(str, any_cells))], self)
         self._range = {"header_row": None, "skip_rows": layout.body, "n_rows": body.height}
         self._cells = self._load(self._sheet, **self._range)[1] if body.height else body
-        if len(self._places) > 1 and body.height:
-            self._rows = ~_empty_rows(body)
-            note_empty_rows(self, int((~self._rows).sum()))
+        self._is_empty = _empty_rows(body)
 
 
 def _rows(cells: pl.DataFrame) -> list[Row]:
-    return [
-        ["" if cell is None else str(cell).strip(PADDING) for cell in row] for row in cells.rows()
-    ]
+    return [trimmed("" if cell is None else str(cell) for cell in row) for row in cells.rows()]
 
 
 def _empty_rows(cells: pl.DataFrame) -> pl.Series:
