@@ -100,7 +100,18 @@ def test_a_bad_group_does_not_stop_the_others():
     assert "log(pos) is infinite" in fits.stats()["note"][1] and "log(pos) is infinite" in repr(
         fits
     )
-    assert list(fits) == ["a", "c"]
+    assert list(fits) == ["a", "c"] and "a" in fits and "b" not in fits
+
+
+def test_groups_with_labels_of_their_own():
+    unit = pl.when(pl.col("t") % 50 > 0).then(pl.format("u{}", pl.col("t") // 2))
+    frame = DATA.with_columns(unit=unit, block=pl.col("t") // 80)
+    assert_equals_separate_fits(bh.ols, "y ~ x | unit", frame, "block", cluster="unit")
+
+
+def test_times_stay_times():
+    frame = DATA.with_columns(hour=pl.datetime(2024, 1, 1, "b"))
+    assert_equals_separate_fits(bh.ols, "y ~ x", frame, "hour")
 
 
 def test_several_columns_dates_and_missing_groups():

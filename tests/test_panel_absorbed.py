@@ -151,6 +151,23 @@ def test_clustered_errors_equal_fixest(effects, cluster, expected):
     assert [*found, model.stats()["n"], model.stats()["within_r2"]] == near(expected, 1e-6)
 
 
+def test_an_absorbed_cluster_column_is_the_only_nested_effect():
+    # se(feols(lwage ~ union + married | nr + educ, wagepan, cluster = ~educ))
+    model = bh.ols("lwage ~ union + married | nr + educ", bh.example("wagepan"), cluster="educ")
+    assert column(model, "std_error") == near([0.0394212795, 0.04887671284], 1e-6)
+
+
+def test_a_negative_two_way_covariance_is_repaired_as_in_fixest():
+    # se(feols(lwage ~ exper + union + factor(year), wagepan, cluster = ~educ + year))[1:4]
+    with pytest.warns(bh.BetahatWarning, match="negative directions"):
+        model = bh.ols(
+            "lwage ~ exper + union + C(year)", bh.example("wagepan"), cluster=["educ", "year"]
+        )
+    assert column(model, "std_error")[:4] == near(
+        [0.06379509921, 0.01985681477, 0.04246851471, 0.01784760985], 1e-6
+    )
+
+
 def test_poisson_equals_fixest():
     # m <- fepois(union ~ married + lwage | nr + year, wagepan, cluster = ~nr,
     #             ssc = ssc(K.adj = FALSE), glm.tol = 1e-12); c(coef(m), se(m), nobs(m), logLik(m))
@@ -323,6 +340,8 @@ def test_poisson_copes_with_counts_of_every_size():
 def test_refusals():
     with pytest.raises(bh.DataError, match="alone in a group"):
         bh.ols("y ~ x | t", DATA)
+    with pytest.raises(bh.DataError, match="clustered errors would be zero"):
+        bh.ols("y ~ g", DATA, cluster="g")
     with pytest.raises(bh.FormulaError, match=r"biases.*clogit.*cre="):
         bh.probit("b ~ x | firm", DATA)
     with pytest.warns(bh.BetahatWarning, match="perfect"):

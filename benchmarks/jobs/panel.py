@@ -44,25 +44,17 @@ def workers(rows, reach=None):
     return with_effects(ids, 10, rng)
 
 
-def absorbing(name, title, table, effects, kind="ols", form="polars", tolerance=1e-5, **settings):
-    model = f"{formula('y' if kind == 'ols' else 'n', *xs(10))} | {effects}"
-    # Likelihood models carry no (n − 1)/(n − k) factor in their clustered errors.
-    options, function = (
-        ("cluster = ~id", "feols")
-        if kind == "ols"
-        else ("cluster = ~id, ssc = ssc(K.adj = FALSE)", "fepois")
-    )
-    return Job(
-        name,
-        title,
-        "1M × 10",
-        1_000_000,
-        table,
-        peers.ours(kind, model, form, cluster="id"),
-        {"R fixest": peers.fixest(model.replace(":", "^"), options, function)},
-        tolerance=tolerance,
-        **settings,
-    )
+def absorbing(
+    name, title, table, effects, kind="ols", form="polars", rows=1_000_000, tolerance=1e-5, **more
+):
+    outcome, function, options = "y", "feols", "cluster = ~id"
+    if kind == "poisson":  # Likelihood models carry no (n − 1)/(n − k) in their clustered errors.
+        outcome, function, options = "n", "fepois", f"{options}, ssc = ssc(K.adj = FALSE)"
+    model = f"{formula(outcome, *xs(10))} | {effects}"
+    size = "1M × 10" if rows == 1_000_000 else f"{rows // 1000}k × 10"
+    ours = peers.ours(kind, model, form, cluster="id")
+    theirs = {"R fixest": peers.fixest(model.replace(":", "^"), options, function)}
+    return Job(name, title, size, rows, table, ours, theirs, tolerance=tolerance, **more)
 
 
 def our_groups(data):
@@ -135,6 +127,7 @@ JOBS = [
         "Workers who move only nearby",
         partial(workers, reach=50),
         "id + firm",
+        rows=200_000,
         tolerance=1e-4,
     ),
     conditional("clogit-large", "Conditional logit, groups of 40", 40, group="shapes"),

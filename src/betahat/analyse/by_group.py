@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from betahat import progress
 from betahat.analyse.coefficients import coefficients, stats
-from betahat.analyse.groups import table_with
+from betahat.analyse.groups import as_given, table_with
 from betahat.analyse.inference import numbers
-from betahat.arrays import Floats, Ints
+from betahat.arrays import Floats, Ints, Mask
 from betahat.design.bind import bind
 from betahat.design.design import Design
-from betahat.engine import progress
 from betahat.errors import DataError, Note, check_share, counted, listed
 from betahat.estimate.by_group.apart import Split, fit_apart
 from betahat.estimate.by_group.together import Together, fit_together, is_shared, suits
@@ -104,14 +104,15 @@ def _from_together(design: Design, found: Together, heights: Ints) -> GroupTable
     }
     fits = pl.DataFrame(counts).cast(pl.Int64).hstack(numbers(measures))
     lost = (found.present & np.isnan(found.estimate))[:, at]
-    note = pl.Series("note", [None] * len(at), pl.String)
-    if len(some := np.flatnonzero(lost.any(axis=0))):
-        names = np.array(design.names)
-        texts = [
-            f"No estimate for {listed(names[flags])}: constant here." for flags in lost.T[some]
-        ]
-        note.scatter(some, texts)
-    return GroupTables(pl.DataFrame(terms, _TERMS), fits.with_columns(note))
+    return GroupTables(pl.DataFrame(terms, _TERMS), fits.with_columns(_lost_notes(design, lost)))
+
+
+def _lost_notes(design: Design, lost: Mask) -> pl.Series:
+    """For each group, from the columns (× groups) that are constant in it."""
+    names, some = np.array(design.names), np.flatnonzero(lost.any(axis=0))
+    texts = [f"No estimate for {listed(names[flags])}: constant here." for flags in lost.T[some]]
+    notes = pl.Series("note", [None] * lost.shape[1], pl.String)
+    return notes.scatter(some, texts) if texts else notes
 
 
 def _one_by_one(spec: Spec, split: Split, groups: Ints) -> GroupTables:
@@ -167,10 +168,10 @@ def stats_table(tables: GroupTables, keys: pl.DataFrame) -> pl.DataFrame:
 
 
 def group_keys(split: Split) -> pl.DataFrame:
-    """The values that name each group. Dates, which are read as text, become dates again."""
-    keys, table = pl.DataFrame(split.grouping.columns()), split.rows.table
+    """The values that name each group."""
+    table = split.rows.table
     return pl.DataFrame(
-        [each.str.to_date() if table.dtype(each.name) == pl.Date else each for each in keys]
+        [as_given(each, table.dtype(each.name)) for each in split.grouping.columns()]
     )
 
 

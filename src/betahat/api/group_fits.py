@@ -55,6 +55,9 @@ class GroupFits(Printable, Mapping[Any, Model]):
         warn(fit.all_notes)
         return Model(fit)
 
+    def __contains__(self, key: Any) -> bool:
+        return key in self._places and self._tables.fits["n"][self._places[key]] is not None
+
     def __iter__(self) -> Iterator[Any]:
         """The groups that have a fit."""
         fitted = zip(self._places, self._tables.fits["n"], strict=True)
@@ -69,7 +72,9 @@ class GroupFits(Printable, Mapping[Any, Model]):
             f"model first, as in fits[{next(iter(self))!r}]."
         )
 
-    check = effects = explain = plot = predict = report = save = select = _needs_one_model
+    anova = check = classify = covariance = effects = explain = fixed_effects = _needs_one_model
+    influence = plot = predict = report = save = select = test = vif = _needs_one_model
+    what_if = with_se = write_predictions = _needs_one_model
 
 
 @single_threaded_blas()

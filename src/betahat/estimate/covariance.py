@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import eigh, svd
 
 from betahat.arrays import Floats
 from betahat.data.batch import Batch
@@ -18,6 +19,7 @@ from betahat.linalg.outer_products import ClusterScores, LaggedScores
 from betahat.linalg.triangular import cholesky
 
 FEW_CLUSTERS = 30
+_NO_VARIANCE = 1e-16
 
 
 def with_errors(fit: Fit) -> Fit:
@@ -37,15 +39,42 @@ def with_errors(fit: Fit) -> Fit:
 def _sandwich(fit: Fit, meat: Floats, errors: Errors) -> Errors:
     span = fit.solution.span
     whitened = span.whitener.T @ meat @ span.whitener
+    if errors.clusters and _is_only_rounding(fit, whitened):
+        raise DataError(
+            "The residuals cancel within every cluster, as when the terms only tell clusters "
+            'apart, so clustered errors would be zero. Cluster by a finer column, or use se="HC1".'
+        )
     if (upper := cholesky(whitened)) is not None:
         return replace(errors, root=span.root @ upper.T)
     values, vectors = np.linalg.eigh(whitened)
     if len(errors.clusters) == 2 and values[0] < -1e-8 * values[-1]:
-        text = "The two-way clustered covariance had negative directions, which were set to zero."
-        errors = replace(
-            errors, notes=(*errors.notes, Note("covariance_repaired", text, warns=True))
-        )
+        return _repaired(fit, whitened, errors)
     return replace(errors, root=span.root @ (vectors * np.sqrt(np.maximum(values, 0))))
+
+
+def _is_only_rounding(fit: Fit, whitened: Floats) -> bool:
+    """Classical errors would give the dispersion on the diagonal."""
+    if not whitened.size or any(note.code == "perfect_fit" for note in fit.notes):
+        return False
+    return bool(np.abs(whitened).max() < _NO_VARIANCE * fit.dispersion)
+
+
+def _repaired(fit: Fit, whitened: Floats, errors: Errors) -> Errors:
+    """Cameron, Gelbach and Miller's repair, which is defined on the user's own coefficients."""
+    span = fit.solution.span
+    bread = fit.design.unshifted(span.root)[span.kept]
+    # Along the bread's own axes, longest first, these drivers stay accurate in any units.
+    order = np.argsort(-np.linalg.norm(bread, axis=1))
+    _, lengths, axes = svd(bread[order], lapack_driver="gesvd")
+    stretch = lengths[:, None] * axes
+    values, vectors = eigh(stretch @ whitened @ stretch.T, driver="ev")
+    root = span.root @ (axes.T / lengths) @ (vectors * np.sqrt(np.maximum(values, 0)))
+    text = (
+        "The two-way clustered covariance had negative directions, which were set to zero. The "
+        "errors then depend on the variables' units; compare them with those of one-way clusters."
+    )
+    note = Note("covariance_repaired", text, warns=True)
+    return replace(errors, root=root, notes=(*errors.notes, note))
 
 
 def _robust(fit: Fit, errors: Errors) -> Errors:
@@ -106,10 +135,7 @@ def _newey_west(fit: Fit, errors: Errors) -> Errors:
         block, _, score, _ = scores(batch)
         return LaggedScores.of(block.rebased(basis).to_dense() * score, lags)
 
-    notes = (
-        ()
-        if time
-        else (Note("row_order", "With no time= given, the rows were taken to be in time order."),)
-    )
+    text = "With no time= given, the rows were taken to be in time order."
+    notes = () if time else (Note("row_order", text),)
     meat = rows.sized_for(fit.design.width).sweep(measure).meat * size / fit.df_resid
     return _sandwich(fit, meat, replace(errors, lags=lags, notes=notes))

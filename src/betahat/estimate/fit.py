@@ -133,7 +133,7 @@ class Fit:
         return self.solution.parameters
 
     def noting(self, *notes: Note) -> "Fit":
-        return replace(self, notes=(*self.notes, *notes))
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
 
     def block(self, batch: Batch) -> Block:
         """The columns that `beta` and its covariance refer to."""

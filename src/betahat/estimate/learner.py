@@ -15,7 +15,7 @@ from betahat.design.outcome import Scale
 from betahat.design.rows import Rows
 from betahat.design.sample import Roles, Sample
 from betahat.errors import BetahatError, FitError, Note, need_extra
-from betahat.estimate.smearing import Smearing
+from betahat.estimate.smearing import Smearing, scale_moments
 
 _SMEARING_FOLDS = 5
 # Held-out squared errors this many times the training ones show that those are too small to smear.
@@ -98,11 +98,6 @@ def _smearing(scale: Scale, residuals: Floats, roles: Roles, batch: Batch) -> Sm
     series = scale_moments(scale, residuals[known])
     first, second = np.average(series, axis=1, weights=roles.weight(batch.where(known)))
     return Smearing(scale, (float(first), float(second)))
-
-
-def scale_moments(scale: Scale, residuals: Floats) -> tuple[Floats, Floats]:
-    """The two series whose means are `Smearing.moments`."""
-    return residuals if scale.log_unit is None else np.exp(residuals * scale.log_unit), residuals**2
 
 
 def _blaming(estimator: Any, method: Callable[..., Any], *given: Any, **named: Any) -> Any:

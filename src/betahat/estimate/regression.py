@@ -95,15 +95,19 @@ def estimate_bound(spec: Spec, design: Design, sample: Sample, notes: list[Note]
     notes += collinearity_notes(triangle)
     errors = classical(spec, sample.counts, solution)
     fit = make(spec, triangle.design, sample.counts, solution, errors, tuple(notes), data=sample)
+    return smeared(fit.noting(*_perfect_fit(fit)))
+
+
+def _perfect_fit(fit: Fit) -> list[Note]:
     # Several absorbed effects are solved to a tolerance, which leaves more than rounding.
-    least = 1e-18 if spec.formula.absorbed[1:] else 1e-24
-    if spec.is_least_squares and solution.deviance <= least * fit.total_deviance():
-        text = (
-            "The fit is perfect, so errors and tests mean nothing. Does a predictor restate the "
-            "outcome?"
-        )
-        fit = fit.noting(Note("perfect_fit", text, warns=True))
-    return smeared(fit)
+    least = 1e-18 if len(fit.spec.formula.absorbed) > 1 else 1e-24
+    if not fit.spec.is_least_squares or fit.solution.deviance > least * fit.total_deviance():
+        return []
+    text = (
+        "The fit is perfect, so errors and tests mean nothing. Does a predictor restate the "
+        "outcome?"
+    )
+    return [Note("perfect_fit", text, warns=True)]
 
 
 def _absorbing(
@@ -133,12 +137,11 @@ def check_suits(spec: Spec, design: Design, sample: Sample) -> None:
 
 def too_few_rows(design: Design, sample: Sample) -> DataError:
     widest = max(design.terms, key=lambda term: len(term.columns), default=None)
-    blame = (
-        f" ({len(widest.columns):,} from {widest.term.label})"
-        if widest and len(widest.columns) > 1
-        else ""
-    )
-    blame += " besides its absorbed levels" * bool(design.formula.absorbed)
+    blame = ""
+    if widest and len(widest.columns) > 1:
+        blame = f" ({len(widest.columns):,} from {widest.term.label})"
+    if design.formula.absorbed:
+        blame += " besides its absorbed levels"
     return DataError(
         f"The model has {counted(design.width, 'column')}{blame} but only "
         f"{counted(sample.counts.size, 'row')} to fit them, and it needs more rows than columns. "
@@ -167,9 +170,10 @@ def collinearity_notes(triangle: Triangle) -> list[Note]:
     reasons = [
         reason(column, np.flatnonzero(involved[:, i])) for i, column in enumerate(dropped[:5])
     ]
-    more = f"; and likewise {counted(len(dropped) - 5, 'more column')}" * (len(dropped) > 5)
+    if len(dropped) > 5:
+        reasons.append(f"and likewise {counted(len(dropped) - 5, 'more column')}")
     verdict = "It gets" if len(dropped) == 1 else "They get"
-    return [Note("collinear", f"{'; '.join(reasons)}{more}. {verdict} no estimate.", warns=True)]
+    return [Note("collinear", f"{'; '.join(reasons)}. {verdict} no estimate.", warns=True)]
 
 
 def smeared(fit: Fit) -> Fit:

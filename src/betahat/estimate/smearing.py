@@ -37,12 +37,17 @@ class Smearing(Link):
         return slope, unit * slope
 
 
+def scale_moments(scale: Scale, residuals: Floats) -> tuple[Floats, Floats]:
+    """The two series whose means are `Smearing.moments`."""
+    smeared = residuals if scale.log_unit is None else np.exp(residuals * scale.log_unit)
+    return smeared, residuals**2
+
+
 def residual_sums(
     scale: Scale, block: Block, index: Floats, residual: Floats, weight: Floats | None
 ) -> Floats:
     """One batch's part in `smearing`."""
-    squared = residual**2
-    smeared = residual if scale.log_unit is None else np.exp(residual * scale.log_unit)
+    smeared, squared = scale_moments(scale, residual)
     sums = [total(values, weight) for values in (smeared, squared, squared**2, index**2)]
     return np.append(sums, block.transposed_times(product(squared, weight)))
 

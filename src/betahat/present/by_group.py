@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from betahat.analyse.by_group import GroupTables, coefficient_table, spread_of_estimates
-from betahat.design.levels import level_text
+from betahat.data.columns import level_text
 from betahat.errors import Note, counted, listed
 from betahat.estimate.spec import KINDS, Spec
 from betahat.present.grid import Grid

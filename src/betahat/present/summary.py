@@ -33,27 +33,22 @@ def summary(fit: Fit, level: float = 0.95, exponentiate: bool = False) -> Page:
 def model_name(fit: Fit) -> str:
     if fit.spec.firth:
         return "Firth's penalised logit"
-    return (
-        "Weighted least squares"
-        if fit.spec.kind == "ols" and fit.spec.roles.weights
-        else KINDS[fit.spec.kind].title
-    )
+    if fit.spec.kind == "ols" and fit.spec.roles.weights:
+        return "Weighted least squares"
+    return KINDS[fit.spec.kind].title
 
 
 def title(fit: Fit) -> str:
     formula = fit.spec.formula.text
-    return (
-        f"{model_name(fit)}: {formula[:_LONGEST_FORMULA]}{'…' * (len(formula) > _LONGEST_FORMULA)}"
-    )
+    if len(formula) > _LONGEST_FORMULA:
+        formula = f"{formula[:_LONGEST_FORMULA]}…"
+    return f"{model_name(fit)}: {formula}"
 
 
 def event_phrase(fit: Fit) -> list[str]:
-    event = fit.design.event
-    return (
-        [f"Event: {label(fit.spec.formula.outcome)} = {event.name} (against {event.other})"]
-        if event
-        else []
-    )
+    if (event := fit.design.event) is None:
+        return []
+    return [f"Event: {label(fit.spec.formula.outcome)} = {event.name} (against {event.other})"]
 
 
 def _groups_phrase(fit: Fit) -> list[str]:
@@ -66,22 +61,23 @@ def _groups_phrase(fit: Fit) -> list[str]:
     sizes = {grouping.names: len(grouping) for grouping in fit.absorption.groupings.each}
     verb, noun = ("Within", "group") if fit.spec.kind == "clogit" else ("Absorbed", "level")
     terms = fit.spec.formula.absorbed
-    return [f"{verb}: {listed(f'{t.label} ({counted(sizes[t.names], noun)})' for t in terms)}"]
+    effects = listed(f"{term.label} ({counted(sizes[term.names], noun)})" for term in terms)
+    return [f"{verb}: {effects}"]
 
 
 def rows_phrase(fit: Fit) -> str:
     dropped = fit.counts.read - fit.counts.used
-    return (
-        f"{counted(fit.counts.used, 'row')} used, {f'{dropped:,}' if dropped else 'none'} dropped"
-    )
+    count = f"{dropped:,}" if dropped else "none"
+    return f"{counted(fit.counts.used, 'row')} used, {count} dropped"
 
 
 def _weights_phrase(fit: Fit) -> list[str]:
-    roles = fit.spec.roles
-    phrases = [f"weighted by {roles.weights}"] * bool(roles.weights)
-    return phrases + [f"{counted(fit.counts.size, 'observation')} by {roles.freq}"] * bool(
-        roles.freq
-    )
+    roles, phrases = fit.spec.roles, []
+    if roles.weights:
+        phrases.append(f"weighted by {roles.weights}")
+    if roles.freq:
+        phrases.append(f"{counted(fit.counts.size, 'observation')} by {roles.freq}")
+    return phrases
 
 
 def errors_phrase(fit: Fit) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -25,13 +25,13 @@ from betahat.store.record import Damaged, Record
 
 
 def encode_fit(fit: Fit) -> dict[str, Any]:
-    design = fit.design
-    spec, solution, errors, smearing = fit.spec, fit.solution, fit.errors, fit.smearing
+    design, spec = fit.design, fit.spec
+    solution, errors, smearing = fit.solution, fit.errors, fit.smearing
     return {
         "model": spec.kind,
         "firth": spec.firth,
         "roles": asdict(spec.roles),
-        "design": designs.encode_design(fit.design),
+        "design": designs.encode_design(design),
         "rows": fit.counts._asdict(),
         "solution": {
             "beta": solution.beta.tolist(),
@@ -76,10 +76,8 @@ def decode_fit(saved: Record) -> Fit:
         saved.flag("firth"),
         cre,
     )
-    counts, solution = (
-        designs.decode_counts(saved.record("rows")),
-        _solution(saved.record("solution"), design),
-    )
+    counts = designs.decode_counts(saved.record("rows"))
+    solution = _solution(saved.record("solution"), design)
     if solution.parameters >= counts.size or spec.is_binary != bool(design.event):
         raise Damaged("its kind or its number of rows does not fit its terms")
     notes = designs.decode_notes(saved.records("notes"))
@@ -87,24 +85,13 @@ def decode_fit(saved: Record) -> Fit:
     levels = 0
     if design.formula.absorbed:
         absorption = decode_absorption(saved.record("absorbed"), design)
-        make = partial(
-            ConditionalFit if spec.kind == "clogit" else AbsorbedFit, absorption=absorption
-        )
-        levels = len(absorption.centres)
-    fit = make(
-        spec,
-        design,
-        counts,
-        solution,
-        classical(spec, counts, solution),
-        notes,
-        _smearing(saved, spec, design),
-    )
-    return (
-        fit
-        if spec.se == "classical"
-        else replace(fit, errors=_errors(errors, spec, solution, levels))
-    )
+        kind = ConditionalFit if spec.kind == "clogit" else AbsorbedFit
+        make, levels = partial(kind, absorption=absorption), len(absorption.centres)
+    if spec.se == "classical":
+        found = classical(spec, counts, solution)
+    else:
+        found = _errors(errors, spec, solution, levels)
+    return make(spec, design, counts, solution, found, notes, _smearing(saved, spec, design))
 
 
 def _solution(saved: Record, design: Design) -> Solution:

@@ -18,7 +18,7 @@ from betahat.design.folds import ALWAYS, NOWHERE, Folds, rows_by_fold
 from betahat.design.learn import learns
 from betahat.design.rows import Rows
 from betahat.estimate.fit import Fit
-from betahat.estimate.learner import scale_moments
+from betahat.estimate.smearing import scale_moments
 from betahat.formula.syntax import Call, Expression, is_call
 from betahat.linalg.block import Block, Gram, Indicator, product
 from betahat.linalg.triangular import cholesky, inverse

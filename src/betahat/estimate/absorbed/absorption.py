@@ -43,17 +43,16 @@ class Absorption:
         centres: Floats,
         total: float,
     ) -> "Absorption":
-        pairs = (partial(components, *pair, table) for pair, table in equations.pairs.items())
-        tasks: list[Any] = [partial(_probe, equations), *pairs]
-        probe, *parts = in_order(tasks)
+        pairs = equations.pairs.items()
+        parts = in_order(partial(components, *pair, table) for pair, table in pairs)
         return cls(
             groupings,
             np.ascontiguousarray(means),
             np.ascontiguousarray(centres),
             np.concatenate(equations.weights),
             total,
-            tuple(each for each in parts if each.count > 1),
-            probe,
+            tuple(each for each in parts if each is not None),
+            _probe(equations),
         )
 
     @property

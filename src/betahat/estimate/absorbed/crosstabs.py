@@ -69,12 +69,22 @@ class Components(NamedTuple):
         return int(self.of_left.max()) + 1
 
 
-def components(left: int, right: int, table: Any) -> Components:
+def components(left: int, right: int, table: Any) -> Components | None:
+    """`None` if the two effects are connected."""
+    height, width = table.shape
+    # Every level has a row, so all are connected once a few on the left link all on the right.
+    few = table[: height // 8]
+    if few.nnz > 4 * width and not np.ptp(_parts(few)[-width:]):
+        return None
+    part = _parts(table)
+    return Components(left, right, part[:height], part[height:]) if part.any() else None
+
+
+def _parts(table: Any) -> Ints:
     height, width = table.shape
     # The bipartite graph, with each edge written once.
     starts = np.pad(table.indptr, (0, width), mode="edge")
     graph = scipy.sparse.csr_array(
         (table.data, table.indices + height, starts), shape=(height + width,) * 2
     )
-    part = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
-    return Components(left, right, part[:height], part[height:])
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]

@@ -4,7 +4,7 @@ The largest effect has a diagonal block, so it is eliminated exactly. What remai
 complement S = B − C' D⁻¹ C on the other levels, which is singular but consistent.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
 from operator import getitem
@@ -55,17 +55,24 @@ class Equations:
         `limits` bound each column's true residual, scaled by the root of each level's weight.
         """
         top, bottom = np.split(sums, [len(self._first)])
-        means = top / self._first
+        effects = np.zeros(sums.shape)
+        means, found = np.split(effects, [len(top)])  # Views, filled in place.
+        np.divide(top, self._first, out=means)
         explained = np.dot(top.T, means)
         if not self.pairs:
-            return means, explained
+            return effects, explained
         goal = bottom - sum(self._by_runs(lambda table, run: table.T @ means[run]))
-        found = np.zeros_like(goal) if start is None else start[len(top) :].copy()
+        if start is not None:
+            found[:] = start[len(top) :]
         residual = self._iterate(goal, found, limits**2)
         # With the residual in it, the error of this product is the square of that in `found`.
         more = np.dot(found.T, goal + residual)
-        rest = self._by_runs(lambda table, run: means[run] - table @ found / self._first[run])
-        return np.concatenate([*rest, found]), explained + (more + more.T) / 2
+
+        def settle(table: Any, run: slice) -> None:
+            means[run] -= self._means_of(found, table, run)
+
+        self._by_runs(settle)
+        return effects, explained + (more + more.T) / 2
 
     def times(self, effects: Floats) -> Floats:
         """The sums by level of columns that are made of these effects."""
@@ -90,11 +97,11 @@ class Equations:
         ):
             if not is_open(residual).any():
                 return residual
-            if (stage or self._product_work < 4 * self._across.nnz) and self._schur is not None:
-                times, precondition = (
-                    self._schur.dot,
-                    (stage > 1 and self._factored) or self._scaled,
-                )
+            is_cheap = self._product_work < 4 * self._across.nnz
+            if (stage > 0 or is_cheap) and self._schur is not None:
+                times, precondition = self._schur.dot, self._scaled
+            if stage > 1 and self._factored is not None:
+                precondition = self._factored
             _conjugate_gradients(times, precondition, is_open, found, residual, steps)
             residual = goal - times(found)
         if is_open(residual).any():
@@ -114,16 +121,19 @@ class Equations:
         runs = [slice(*ends) for ends in pairwise([0, *cuts, table.shape[0]])]
         return list(zip(in_order(partial(getitem, table, run) for run in runs), runs, strict=True))
 
-    def _by_runs(self, work: Callable[[Any, slice], Floats]) -> Iterator[Floats]:
-        return in_order(partial(work, *run) for run in self._runs)
+    def _by_runs(self, work: Callable[[Any, slice], Any]) -> list[Any]:
+        return list(in_order(partial(work, *run) for run in self._runs))
+
+    def _means_of(self, effects: Floats, table: Any, run: slice) -> Floats:
+        """The mean of the other effects in each level of a run."""
+        means = table @ effects
+        means /= self._first[run]
+        return means
 
     def _implicit(self, effects: Floats) -> Floats:
-        def through(table: Any, run: slice) -> Floats:
-            means = table @ effects
-            means /= self._first[run]
-            return table.T @ means
-
-        return self._among @ effects - sum(self._by_runs(through))
+        """S times `effects`, without writing S out."""
+        through = self._by_runs(lambda table, run: table.T @ self._means_of(effects, table, run))
+        return self._among @ effects - sum(through)
 
     @cached_property
     def _product_work(self) -> float:
@@ -134,8 +144,13 @@ class Equations:
         """S written out, if that is affordable. Levels that link nothing drop out of it."""
         if self._product_work > _PRODUCT_WORK:
             return None
-        means = scipy.sparse.diags_array(1 / self.weights[0]) @ self._across
-        return (self._among - self._across.T.tocsr() @ means).tocsr()
+
+        def through(table: Any, run: slice) -> Any:
+            shares = table.data / np.repeat(self.weights[0][run], np.diff(table.indptr))
+            means = scipy.sparse.csr_array((shares, table.indices, table.indptr), table.shape)
+            return table.T.tocsr() @ means
+
+        return (self._among - sum(self._by_runs(through))).tocsr()
 
     @cached_property
     def _inverse_diagonal(self) -> Floats:

@@ -34,7 +34,14 @@ class AbsorbedFit(Fit):
         return self.absorption.total_deviance
 
     def clustered_parameters(self) -> int:
-        return self.solution.parameters - sum(len(grouping) - 1 for grouping in self.nested)
+        """Nested effects do not count. As in fixest, when every cluster column is itself
+        absorbed, only the effects that name one are taken to be nested."""
+        each, clusters = self.absorption.groupings.each, set(self.spec.roles.cluster)
+        if clusters <= {grouping.label for grouping in each}:
+            nested = [grouping for grouping in each if clusters.intersection(grouping.names)]
+        else:
+            nested = self.nested
+        return self.solution.parameters - sum(len(grouping) - 1 for grouping in nested)
 
     @cached_property
     def nested(self) -> list[Grouping]:

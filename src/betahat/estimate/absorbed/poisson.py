@@ -18,8 +18,8 @@ from betahat.estimate.absorbed.groupings import Groupings
 from betahat.estimate.absorbed.within import Projection, triangularise_within
 from betahat.estimate.fit import Solution
 from betahat.estimate.least_squares import solve
-from betahat.estimate.likelihood import log_factorial
 from betahat.estimate.newton import MAX_ITERATIONS, not_converged
+from betahat.estimate.objective import log_factorial
 from betahat.estimate.span import Triangle
 from betahat.linalg.block import product
 
@@ -95,9 +95,8 @@ class _Likelihood:
             y, weight = design.outcome(batch), roles.weight(batch)
             offset = np.broadcast_to(design.offset(batch), len(y))
             sums = [total(each, weight) for each in (np.exp(offset), y * offset, log_factorial(y))]
-            return tuple(each.sums(batch, product(y, weight)[None]) for each in effects), np.array(
-                sums
-            )
+            counts = tuple(each.sums(batch, product(y, weight)[None]) for each in effects)
+            return counts, np.array(sums)
 
         counts, sums = self.sample.rows.sweep(measure)
         if not 0 < sums[0] < math.inf:
@@ -114,10 +113,8 @@ class _Likelihood:
         def measure(batch: Batch) -> tuple[Any, float, _Moved]:
             columns = design.block(batch).dense
             y, weight = design.outcome(batch), roles.weight(batch)
-            values, change = (
-                index.of(batch, columns) + design.offset(batch),
-                move.of(batch, columns),
-            )
+            values = index.of(batch, columns) + design.offset(batch)
+            change = move.of(batch, columns)
             return (
                 grouping.sums(batch, product(np.exp(values), weight)[None]),
                 total(values, product(y, weight)),
@@ -202,8 +199,5 @@ def absorbed_poisson(design: Design, sample: Sample) -> tuple[Triangle, Solution
     centres = best.at.effects + means @ beta
     absorption = Absorption.of(groupings, found.equations, means, centres, total_deviance)
     parameters = span.rank + absorption.parameters
-    return (
-        triangle,
-        Solution(beta, span, span.kept, parameters, deviance, null_deviance),
-        absorption,
-    )
+    solution = Solution(beta, span, span.kept, parameters, deviance, null_deviance)
+    return triangle, solution, absorption

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from betahat.design.sample import Sample, survey
 from betahat.errors import DataError, Note, counted, listed
 from betahat.estimate.absorbed.groupings import Groupings
 from betahat.estimate.spec import Spec
+from betahat.linalg.block import product
 from betahat.linalg.groups import GroupSums
 
 # What `bind` says of levels and knots holds only for the rows that it saw.
@@ -44,48 +46,55 @@ def _as_part_of(whole: Sample, part: Sample) -> Sample:
 
 def informative(spec: Spec, design: Design, sample: Sample, notes: list[Note]) -> Rows:
     """The rows left once idle groups have gone, again and again, as each may leave others idle."""
-    groupings, rows = Groupings.of(spec.formula.absorbed, sample), sample.rows
-    if spec.is_least_squares and all(_has_no_singleton(g.names, sample) for g in groupings.each):
-        return rows
-    alive = [np.ones(size, bool) for size in groupings.sizes]
+    groupings = Groupings.of(spec.formula.absorbed, sample)
+    tally = partial(_tallied, spec, design, groupings, sample.rows)
+    every = [np.ones(size, bool) for size in groupings.sizes]
+    left, tallies = _surveyed(spec, groupings, sample) or tally(every)
     while True:
-        sums = rows.sweep(partial(_tally, spec, design, groupings))
-        if sums is None:
-            raise DataError(f"No row is left: {_why(spec, 'every row is')}. {_way_out(spec)}")
-        tallies = [each.dense() for each in sums]
-        useful = [_is_useful(spec, *tally) for tally in tallies]
-        if not any(tally[0][~flags].any() for tally, flags in zip(tallies, useful, strict=True)):
+        useful = [_is_useful(spec, *each) for each in tallies]
+        if not any(each[0][~flags].any() for each, flags in zip(tallies, useful, strict=True)):
             break
-        alive = useful
-        rows = sample.rows.where(partial(_all_alive, groupings, alive))
-    if rows is not sample.rows:
-        lost = sample.counts.used - rows.sweep(len)
-        groups = listed(
-            f"{np.count_nonzero(~flags):,} of {counted(len(flags), 'group')} of {grouping.label}"
-            for grouping, flags in zip(groupings.each, useful, strict=True)
-            if not flags.all()
+        left, tallies = tally(useful)
+    if left == sample.counts.used:
+        return sample.rows
+    if not left:
+        labels = listed(term.label for term in spec.formula.absorbed)
+        raise DataError(
+            f"No row is left: every row is {_why_idle(spec)}. After |, name groups that are "
+            f"observed several times; check {labels}."
         )
-        text = (
-            f"{counted(lost, 'row')} left out {_why(spec, 'for being')}: {groups} carried no "
-            "information."
-        )
-        notes.append(Note("singletons" if spec.is_least_squares else "uninformative_groups", text))
-    return rows
+    notes.append(_note(spec, groupings, useful, sample.counts.used - left))
+    return sample.rows.where(partial(_all_useful, groupings, useful))
 
 
-def _has_no_singleton(names: tuple[str, ...], sample: Sample) -> bool:
-    """Known without a pass for a single column."""
-    counts = sample.levels[names[0]].counts
-    return len(names) == 1 and counts is not None and counts.min() > 1
+class _Tallies(NamedTuple):
+    rows: int
+    by_effect: list[Floats]
+    """For each group: its observations, and where it matters those with an outcome above zero."""
 
 
-def _tally(spec: Spec, design: Design, groupings: Groupings, batch: Batch) -> tuple[GroupSums, ...]:
-    """By group: observations, and where it matters those with an outcome above zero."""
-    copies = spec.roles.copies(batch)
-    values = np.ones((1, len(batch))) if copies is None else copies[None]
-    if not spec.is_least_squares:
-        values = np.vstack([values, values * (design.outcome(batch) != 0)])
-    return tuple(grouping.sums(batch, values) for grouping in groupings.each)
+def _surveyed(spec: Spec, groupings: Groupings, sample: Sample) -> _Tallies | None:
+    """For least squares, the survey has already counted the levels of single columns."""
+    counts = [each.levels[0].counts for each in groupings.each if len(each.names) == 1]
+    known = [each[None] for each in counts if each is not None]
+    is_enough = spec.is_least_squares and len(known) == len(groupings.each)
+    return _Tallies(sample.counts.used, known) if is_enough else None
+
+
+def _tallied(
+    spec: Spec, design: Design, groupings: Groupings, rows: Rows, useful: list[Mask]
+) -> _Tallies:
+    """Of the rows whose groups are all `useful`."""
+
+    def measure(batch: Batch) -> tuple[int, tuple[GroupSums, ...]]:
+        is_left = _all_useful(groupings, useful, batch)
+        values = product(is_left.astype(float), spec.roles.copies(batch))[None]
+        if not spec.is_least_squares:
+            values = np.vstack([values, values * (design.outcome(batch) != 0)])
+        return int(is_left.sum()), tuple(each.sums(batch, values) for each in groupings.each)
+
+    count, sums = rows.sweep(measure)
+    return _Tallies(count, [each.dense() for each in sums])
 
 
 def _is_useful(spec: Spec, size: Floats, events: Floats | None = None) -> Mask:
@@ -94,17 +103,27 @@ def _is_useful(spec: Spec, size: Floats, events: Floats | None = None) -> Mask:
     return (events > 0) & (size > (events if spec.kind == "clogit" else 1))
 
 
-def _all_alive(groupings: Groupings, alive: list[Mask], batch: Batch) -> Mask:
-    pairs = zip(alive, groupings.codes(batch), strict=True)
+def _all_useful(groupings: Groupings, useful: list[Mask], batch: Batch) -> Mask:
+    pairs = zip(useful, groupings.codes(batch), strict=True)
     return reduce(np.logical_and, (flags.take(codes) for flags, codes in pairs))
 
 
-def _why(spec: Spec, subject: str) -> str:
+def _why_idle(spec: Spec) -> str:
     if spec.kind == "clogit":
-        return f"{subject} in a group whose outcome never varies"
-    return f"{subject} alone in a group" + ", or in one with only zeros" * (spec.kind == "poisson")
+        return "in a group whose outcome never varies"
+    if spec.kind == "poisson":
+        return "alone in a group, or in one with only zeros"
+    return "alone in a group"
 
 
-def _way_out(spec: Spec) -> str:
-    labels = listed(term.label for term in spec.formula.absorbed)
-    return f"After |, name groups that are observed several times; check {labels}."
+def _note(spec: Spec, groupings: Groupings, useful: list[Mask], lost: int) -> Note:
+    groups = listed(
+        f"{np.count_nonzero(~flags):,} of {counted(len(flags), 'group')} of {grouping.label}"
+        for grouping, flags in zip(groupings.each, useful, strict=True)
+        if not flags.all()
+    )
+    return Note(
+        "singletons" if spec.is_least_squares else "uninformative_groups",
+        f"{counted(lost, 'row')} left out for being {_why_idle(spec)}: {groups} carried no "
+        "information.",
+    )

@@ -69,10 +69,10 @@ def _without(
 def _note(infinite: list[str], separated: list[tuple[int, list[int]]]) -> Note:
     count = sum(size for size, _ in separated)
     first = sorted(row for _, rows in separated for row in rows)[:5]
+    numbers = ", ".join(map(str, first if count <= 5 else [*first, "…"]))
     text = (
         f"Separation: {listed([*infinite, 'the absorbed effects'])} predict a zero exactly in "
-        f"{counted(count, 'row')} ({', '.join(map(str, first))}{', …' * (count > 5)}), left out "
-        "for that."
+        f"{counted(count, 'row')} ({numbers}), left out for that."
     )
     if infinite:
         text += f" There is no finite estimate for {listed(infinite)}."

@@ -28,8 +28,8 @@ _TOLERANCE = 1e-10
 _REFINED_TOLERANCE = 1e-13
 # Subtracting what the effects explain from cross-products loses up to this factor in precision.
 _TRUSTED_INFLATION = 2e4
-# A column with less than this share of its length left is absorbed: by one effect, and by more.
-_NOISE = (1e-12, 1e-9)
+# A column with less than this share of its length left is absorbed.
+_NOISE_OF_ONE, _NOISE_OF_SEVERAL = 1e-12, 1e-9
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,8 @@ def project(
     if not np.isfinite(seen.gram).all():
         raise DataError("Some values are too large to square. Use larger units or a log.")
     sums = _stacked(seen)
-    pairs = dict(
-        zip(seen.pairs, in_order(each.matrix for each in seen.pairs.values()), strict=True)
-    )
+    tables = in_order(each.matrix for each in seen.pairs.values())
+    pairs = dict(zip(seen.pairs, tables, strict=True))
     equations = Equations(groupings.split(np.maximum(sums[:, -1], 1e-300)), pairs)
     limits = _TOLERANCE * np.sqrt(seen.gram.diagonal())
     effects, explained = equations.solve(sums[:, :-1], limits, start)
@@ -77,7 +76,8 @@ def _sums(rows: Rows, groupings: Groupings, columns: Columns, crossed: bool) -> 
 
     def measure(batch: Batch) -> _Sums:
         pieces, weight = columns(batch)
-        values = np.vstack([*pieces, ones := np.ones(len(batch))])
+        ones = np.ones(len(batch))
+        values = np.vstack([*pieces, ones])
         weighted, weight = product(values, weight), product(ones, weight)
         codes = [each.astype(np.int32) for each in groupings.codes(batch)] if pairs else []
         return _Sums(
@@ -94,7 +94,9 @@ def _sums(rows: Rows, groupings: Groupings, columns: Columns, crossed: bool) -> 
 
 def _stacked(seen: _Sums) -> Floats:
     """Levels × (columns, then the weight)."""
-    return np.ascontiguousarray(np.concatenate([sums.dense().T for sums in seen.by_level]))
+    tables = [sums.dense().T for sums in seen.by_level]
+    by_rows = np.empty((sum(map(len, tables)), tables[0].shape[1]))
+    return np.concatenate(tables, out=by_rows)
 
 
 def _less_effects(groupings: Groupings, effects: Floats, columns: Columns) -> Columns:
@@ -129,7 +131,8 @@ def triangularise_within(
         (values,), weight = within(batch)
         return Weighted(Block(values[:-1], design.dense_at, (), width), weight, values[-1])
 
-    noise = (_NOISE[len(groupings.each) > 1] + design.precision) * found.norms[:-1]
+    share = _NOISE_OF_ONE if len(groupings.each) == 1 else _NOISE_OF_SEVERAL
+    noise = (share + design.precision) * found.norms[:-1]
     triangle = triangularise(rows, design, view, noise)
     # A column whose part in a dependency is below the rounding has no part in it.
     aliases, norms = triangle.span.aliases, np.linalg.norm(triangle.factor[:, :-1], axis=0)

@@ -1,13 +1,14 @@
 """Ordinary fits of groups one at a time, on rows gathered a bounded number at once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from betahat.arrays import Ints, Mask
 from betahat.data.batch import Batch
+from betahat.data.columns import Coded
 from betahat.design.design import reading_for
 from betahat.design.rows import Rows
 from betahat.design.types import is_text
@@ -67,7 +68,8 @@ def _reading(spec: Spec, rows: Rows) -> Rows:
 
 def _rows_of_each(split: Split, groups: Ints) -> Iterator[tuple[int, Rows]]:
     limit = _GATHERED_CELLS // (len(split.rows.request.columns) + 2)
-    for group in groups[(is_large := split.heights[groups] > limit // 2)]:
+    is_large = split.heights[groups] > limit // 2
+    for group in groups[is_large]:
         yield int(group), split.only(group)
     small = groups[~is_large]
     load = np.cumsum(split.heights[small]) // limit
@@ -75,4 +77,17 @@ def _rows_of_each(split: Split, groups: Ints) -> Iterator[tuple[int, Rows]]:
         batch = split.only(some).gather()
         order = np.argsort(split.grouping.codes(batch), kind="stable")
         for group, own in zip(some, np.split(order, np.cumsum(split.heights[some])), strict=False):
-            yield int(group), split.rows.holding(batch.take(own))
+            yield int(group), split.rows.holding(_with_own_labels(batch.take(own)))
+
+
+def _with_own_labels(batch: Batch) -> Batch:
+    """Other groups' labels would make each fit cost as much as the whole data has of them."""
+
+    def narrowed(coded: Coded) -> Coded:
+        if len(coded.labels) <= len(batch):
+            return coded
+        seen = np.unique(coded.codes.clip(min=0))
+        codes = np.where(coded.codes < 0, -1, np.searchsorted(seen, coded.codes))
+        return coded._replace(codes=codes, labels=coded.labels.gather(seen))
+
+    return replace(batch, labels={name: narrowed(each) for name, each in batch.labels.items()})

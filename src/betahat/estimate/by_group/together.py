@@ -74,7 +74,7 @@ def fit_together(spec: Spec, design: Design, sample: Sample, grouping: Grouping)
     sample = sample.sized_for(design.width * (design.width + 3) // 4)
     sums, (weight, used, size, log_precision) = _totals(_Columns(design, grouping), sample)
     with np.errstate(all="ignore"):  # Groups that cannot be solved give NaN, and are flagged.
-        centres = np.nan_to_num(sums / weight) * design.has_intercept
+        centres = np.nan_to_num(sums / weight) if design.has_intercept else np.zeros_like(sums)
         centres[0] = 0
         columns, origins = _Columns(design, grouping, centres), centres.copy()
         origins[:-1] += design.shift[:, None]
@@ -86,7 +86,9 @@ def fit_together(spec: Spec, design: Design, sample: Sample, grouping: Grouping)
         df, tss, first = size - kept.sum(axis=0), gram[-1, -1], int(design.has_intercept)
         covariance, wald = bread * (rss / df), (tss - rss) / (rss / df)
         if spec.se != "classical":
-            meat = _meat(spec, columns, sample, beta, bread) * (size / df) ** (spec.se == "HC1")
+            meat = _meat(spec, columns, sample, beta, bread)
+            if spec.se == "HC1":
+                meat *= size / df
             robust = np.einsum("abg,bcg,cdg->adg", bread, meat, bread, optimize=True)
             # With leverage 1, a robust variance is nothing but rounding.
             solved &= (robust.diagonal() >= 1e-6 * covariance.diagonal()).all(axis=1)
