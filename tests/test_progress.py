@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -38,7 +39,7 @@ def test_progress_shows_rows_and_time_left_and_ctrl_c_stops_cleanly(tmp_path):
     ) as process:
         os.close(terminal)
         shown = b""
-        while b"left" not in shown:
+        while not re.search(rb"rows, \d+:\d\d left", shown):
             shown += os.read(screen, 4096)
         process.send_signal(signal.SIGINT)
         with contextlib.suppress(OSError):  # Linux's way to say that the other end closed
