@@ -179,3 +179,12 @@ def test_latex_compiles_with_no_package(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stdout.decode(errors="replace")[-2000:]
     assert "Missing character" not in (tmp_path / "table.log").read_text("latin-1")
+
+
+def test_a_factor_coded_in_different_ways_is_pointed_out():
+    data = simulated()
+    usual, summed = (bh.ols(f"y ~ {term}", data) for term in ("g", 'C(g, coding="sum")'))
+    assert "g is coded against a in (1) and to sum to zero in (2)." in bh.table(
+        [usual, summed], format="markdown"
+    )
+    assert "coded" not in bh.table([usual, usual])

@@ -95,7 +95,10 @@ def reversals(fit: Fit, working: Fit, found: Sequence[Contribution]) -> list[Rev
         _traced(working, each, _changes_sign(fit, each), by_share)
         for each in chosen[:_MOST_REVERSALS]
     )
-    return list(filter(None, traced))
+    by_pair: dict[frozenset[str], Reversal] = {}
+    for each in filter(None, traced):  # Two that eclipse each other are told once.
+        by_pair.setdefault(frozenset((each.contribution.variable, each.rival)), each)
+    return list(by_pair.values())
 
 
 def _changes_sign(fit: Fit, found: Contribution) -> bool:

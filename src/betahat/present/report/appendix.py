@@ -103,7 +103,7 @@ def _factor_grid(words: Vocabulary, factors: dict[str, Levels]) -> Grid:
 
 
 def checks(study: Study) -> Answer:
-    rows = by_gravity(study.checks)
+    rows, shown = by_gravity(study.checks), [*study.observed, *study.roc]
     tally = Counter(row.verdict for row in rows)
     problems, made = tally[PROBLEM], counted(len(rows) - tally[NOT_CHECKED], "check")
     verdict = f"{counted(problems, 'problem') if problems else 'No problem'} detected in {made}"
@@ -118,7 +118,7 @@ def checks(study: Study) -> Answer:
     return Answer(
         f"{verdict}.",
         paragraphs=[text],
-        figures=[each for each in study.diagnostics[1:] if each not in study.roc],
+        figures=[each for each in study.diagnostics[1:] if each not in shown],
         items=[
             Item(TITLES[r.check], r.verdict, _TONES[r.verdict], r.finding, r.remedy) for r in rows
         ],

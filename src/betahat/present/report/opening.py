@@ -44,8 +44,8 @@ def _variables(study: Study) -> list[str]:
     if rest := [name for name in unclear if name != leading[0].variable]:
         matter = "matters" if len(rest) == 1 else "matter"
         sentences.append(
-            "With the other variables held equal, the data cannot tell whether "
-            f"{words.names(rest, 4)} {matter}."
+            f"The data cannot tell whether {words.names(rest, 4)} {matter} beside the other "
+            "variables."
         )
     return sentences
 

@@ -24,7 +24,7 @@ def existence(study: Study) -> Answer:
     fit, words, test = study.fit, study.words, overall_test(study.centred)
     if not test.df:
         return Answer("The model has no variables to test.", tone="quiet")
-    figures = study.charts("coefficients" if fit.spec.kind == "clogit" else "observed")
+    figures = study.charts("coefficients") if fit.spec.kind == "clogit" else study.observed
     if test.statistic is None:
         text = (
             "The variables cannot be tested together: the fit is perfect, or there are fewer "

@@ -130,6 +130,10 @@ class Study:
         return drawn(lambda: panels(fit or self.fit, kind, labels=labels, **options))
 
     @cached_property
+    def observed(self) -> list[Figure]:
+        return self.charts("observed")
+
+    @cached_property
     def diagnostics(self) -> list[Figure]:
         """Drawn together, as they share their passes. The residuals come first."""
         return self.charts("checks")

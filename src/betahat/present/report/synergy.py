@@ -56,7 +56,7 @@ def _verdict(study: Study, best: Interaction, found: Synergy) -> str:
     if study.fit.selected:
         return f"{pair} adds the most; after a search it cannot be tested."
     if best.p_value is None:
-        return f"{pair} adds the most, but cannot be tested."
+        return "In this fit, interactions cannot be tested."
     if not best.is_clear:
         beyond = ", beyond what a curve could explain" if best.mimics else ""
         return f"None was detected{beyond}."

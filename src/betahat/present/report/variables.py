@@ -84,11 +84,10 @@ def _reversal(study: Study, found: Reversal) -> str:
         )
         result = "the sign already changes" if found.suffices else "the slope moves furthest"
     else:
-        change = "adds far less" if own.is_clear else "not"
-        start = (
-            f"{name} looks important alone ({alone}) but {change} beside the others "
-            f"({p_phrase(own.test.p_value)})."
-        )
+        beside = f"not beside the others ({p_phrase(own.test.p_value)})"
+        if own.is_clear:
+            beside = "adds far less beside the others"
+        start = f"{name} looks important alone ({alone}) but {beside}."
         result = f"it adds {'only ' if found.suffices else ''}{_points(found.share_beside_rival)}"
     if found.correlation is None:
         link = f"Its overlap with {rival}"

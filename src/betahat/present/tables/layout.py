@@ -11,6 +11,7 @@ import polars as pl
 from betahat.analyse.coefficients import stats
 from betahat.design.coding import Factor, Numeric
 from betahat.design.types import column_behind
+from betahat.errors import listed
 from betahat.estimate.fit import Fit
 from betahat.formula.syntax import Expression, label
 from betahat.present.numbers import ABSENT, number, p_value
@@ -122,6 +123,7 @@ def layout(entries: Sequence[Entry], style: Style) -> Layout:
             f"A search chose the terms of {', '.join(searched)}: errors are too small, and there "
             "are no tests."
         )
+    notes += _coding_notes(entries, style)
     body = _body(entries, style)
     if any(cell.text == ABSENT for row in body for cell in row.cells):
         notes.append(f"{ABSENT} marks a term with no estimate.")
@@ -130,6 +132,32 @@ def layout(entries: Sequence[Entry], style: Style) -> Layout:
             ", ".join(f"{'*' * (i + 1)} p < {cut:g}" for i, cut in enumerate(_STARS)) + "."
         )
     return Layout(head, body, foot, list(filter(None, notes)))
+
+
+def _coding_notes(entries: Sequence[Entry], style: Style) -> list[str]:
+    """A factor that the models code differently has rows that look alike and are not."""
+    codings: dict[str, dict[str, str]] = {}
+    for entry in entries:
+        if "term" not in entry.estimates.columns:  # An effect's row names its base.
+            continue
+        for piece in (piece for term in entry.fit.design.terms for piece in term.pieces):
+            if isinstance(piece, Factor):
+                name = column_behind(piece.part) or label(piece.part)
+                codings.setdefault(name, {}).setdefault(entry.title, _coding(piece))
+    return [
+        f"{style.labels.get(name, name)} is coded "
+        f"{listed(f'{coding} in {title}' for title, coding in by_model.items())}."
+        for name, by_model in codings.items()
+        if len(set(by_model.values())) > 1
+    ]
+
+
+def _coding(factor: Factor) -> str:
+    if factor.omitted is None:
+        return "with no base"
+    return (
+        "to sum to zero" if factor.sum_coded else f"against {factor.levels.texts[factor.omitted]}"
+    )
 
 
 def _outcome(fit: Fit, style: Style) -> str:
