@@ -134,6 +134,11 @@ def test_the_influential_house_is_named_with_both_estimates():
     assert column(bh.ols(HOUSES, houses.filter(pl.int_range(88) != 76)))[1] == near(0.0092, 0.01)
 
 
+def test_house_prices_have_unequal_variance():
+    row = found(bh.ols(HOUSES, bh.example("hprice1")))["unequal_variance"]
+    assert (row["verdict"], row["statistic"]) == ("problem", near(14.092, 1e-4))  # lmtest::bptest
+
+
 def test_collinear_variables_are_named_together():
     row = found(bh.ols("Balance ~ Age + Rating + Limit", bh.example("Credit")))["collinearity"]
     assert (row["verdict"], row["statistic"]) == ("problem", near(160.67, 1e-4))  # car::vif

@@ -212,6 +212,37 @@ def test_recording_errors_are_outliers():
     assert (row["verdict"], "row 41" in row["finding"]) == ("problem", True)
 
 
+@pytest.mark.parametrize("law", ["exponential", "lognormal"])
+def test_skewed_errors_in_large_data_are_a_harmless_tail(law):
+    draw = Draw(20_000, 0)
+    data = draw.frame(draw.line + getattr(draw.rng, law)(size=20_000))
+    table = bh.ols("y ~ x + z + pos + g", data).check().table
+    assert table.filter(check="outliers")["verdict"].item() == "minor"
+    assert "problem" not in table["verdict"]
+
+
+@pytest.mark.parametrize("every", [20, 100])
+def test_many_recording_errors_are_a_problem_in_large_data_too(every):
+    draw = Draw(20_000, 0)
+    data = draw.frame(draw.x + draw.noise + 12 * (draw.t % every == 0))
+    assert row_of(bh.ols("y ~ x", data), "outliers")["verdict"] == "problem"
+
+
+@pytest.mark.parametrize(("effects", "options"), [("", {"freq": "times"}), ("| unit", {})])
+def test_outliers_are_shown_with_the_fit_that_leaves_them_out(effects, options):
+    draw = Draw(300, 0)
+    y, wrong = draw.x + draw.noise, np.argsort(draw.x)[-3:]
+    y[wrong] += 20
+    data = draw.frame(y).with_columns(times=1 + draw.g)
+    both = [
+        bh.ols(f"y ~ x {effects}", rows, **options)
+        for rows in (data, data.filter(~pl.col("t").is_in(wrong.tolist())))
+    ]
+    shown = re.search(r"x slope goes from (\S+) to (\S+),", row_of(both[0], "outliers")["finding"])
+    slopes = [model.coefficients()["estimate"][-1] for model in both]
+    assert list(map(float, shown.groups())) == pytest.approx(slopes, abs=0.05)
+
+
 def test_a_wrong_link_is_found():
     draw = Draw(20_000, 0)
     index = 2 * (draw.x + draw.z + draw.walk / 2)

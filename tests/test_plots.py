@@ -184,6 +184,18 @@ def test_residuals_run_along_time_or_any_column():
     )
 
 
+def test_numbers_that_the_model_reads_as_levels_are_drawn_as_levels():
+    ax = axes(bh.ols("mpg ~ weight + C(cylinders)", bh.example("Auto")), "residuals", x="cylinders")
+    assert [label.get_text() for label in ax.get_xticklabels()] == list("34568")
+
+
+def test_binned_residuals_show_the_bins_that_the_check_counts():
+    model = bh.logit(f"{WORKS} + kidsge6", MROZ)
+    inside, outside = (len(line.get_xdata()) for line in axes(model, "residuals").lines[-2:])
+    finding = model.check().table.filter(check="binned_residuals")["finding"].item()
+    assert f"In {outside} of {inside + outside} bins" in finding
+
+
 def test_roc_calibration_and_lift_agree_with_the_sorted_rows():
     model, y = bh.logit(WORKS, MROZ), MROZ["inlf"].to_numpy()
     p = smf.logit(WORKS, MROZ.to_pandas()).fit(disp=0).predict().round(11)

@@ -17,7 +17,7 @@ c(max(h), max(cook), sum(abs(t) > 3), v[1])"""
 def ours(kind, text):
     def prepare(data):
         model = getattr(bh, kind)(text, data.polars)
-        wanted = ["nonlinearity", "unequal_variance"] * (kind == "ols")
+        wanted = ["nonlinearity", "unequal_variance"] if kind == "ols" else []
 
         def call():
             found = dict(model.check().table.select("check", "statistic").rows())

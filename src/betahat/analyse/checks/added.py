@@ -25,10 +25,12 @@ _DEPENDENT = 1e-10
 
 
 class Sums(NamedTuple):
-    crossed: Floats
-    gram: Floats
-    old_score: Floats
-    score: Floats
+    """For the model's columns X, the added ones Z, weights W and scores s."""
+
+    crossed: Floats  # X'WZ
+    gram: Floats  # Z'WZ
+    old_score: Floats  # X's
+    score: Floats  # Z's
     weight: float
 
 
@@ -81,15 +83,16 @@ class Added:
         shared = whitener.T @ crossed
         rest, score = gram - shared.T @ shared, score - shared.T @ (old_score @ whitener)
         new = np.concatenate([-whitener @ shared, np.eye(len(gram))])
+        # The columns have about unit size, unless absorbed effects left only rounding of them.
+        floor = _DEPENDENT * np.maximum(gram.diagonal(), weight / 100)
         gains, start = [], 0
         for bend in self.bends:
-            at, start = np.arange(start, start + bend.width), start + bend.width
-            # The columns have about unit size, unless absorbed effects left only rounding of them.
-            floor = _DEPENDENT * np.maximum(gram.diagonal()[at], weight / 100)
-            upper = cholesky_skipping(rest[np.ix_(at, at)], floor)
-            kept = upper.diagonal() > 0
-            root = inverse(upper[np.ix_(kept, kept)])
-            gains.append(Gain(bend, new[:, at[kept]] @ root, score[at[kept]] @ root))
+            at = slice(start, start + bend.width)
+            upper = cholesky_skipping(rest[at, at], floor[at])
+            kept = np.flatnonzero(upper.diagonal())
+            root, columns = inverse(upper[kept[:, None], kept]), start + kept
+            gains.append(Gain(bend, new[:, columns] @ root, score[columns] @ root))
+            start = at.stop
         return gains
 
     def robust_chances(self, gains: Sequence[Gain]) -> list[float]:

@@ -92,7 +92,7 @@ def calibration(pilot: Pilot) -> Probe:
         tenths = sums.reshape(len(sums), _TENTHS, -1).sum(axis=2)
         if np.count_nonzero(tenths[0]) < 3:
             return [skipped(check, "no_curve") for check in ("binned_residuals", "calibration")]
-        return [_judge_bins(sums, scale), _judge_tenths(fit, tenths, scale, dispersion)]
+        return [_judge_bins(fit, sums, scale), _judge_tenths(fit, tenths, scale, dispersion)]
 
     return Probe(measure, conclude)
 
@@ -103,9 +103,12 @@ def _standardised(sums: Floats, scale: float) -> Floats:
     return residual / np.sqrt(np.maximum(np.maximum(variance * scale, squares), 1e-12))
 
 
-def _judge_bins(sums: Floats, scale: float) -> Result:
+def _judge_bins(fit: Fit, sums: Floats, scale: float) -> Result:
     """At large n bins stray for harmless reasons; how much it matters is calibration's to say."""
-    gaps = _standardised(sums[:, sums[0] > 0], scale)
+    sums = sums[:, sums[0] > 0]
+    if fit.spec.kind in ("logit", "probit"):
+        sums[-1] = 0  # The model's own variance sets the band, as in the plot.
+    gaps = _standardised(sums, scale)
     outside = int((np.abs(gaps) > critical_value(math.inf, LEVEL)).sum())
     chance = float(special.bdtrc(outside - 1, len(gaps), 1 - LEVEL))
     facts = Binned(outside, len(gaps))

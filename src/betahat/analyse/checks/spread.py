@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from betahat.analyse.checks.other_errors import Gap, errors_as, widest_gap
-from betahat.analyse.checks.pilot import Pilot, bin_of, cuts
+from betahat.analyse.checks.pilot import Pilot, bin_of, cuts, has_small_groups
 from betahat.analyse.checks.result import (
     CONVINCING,
     DETECTED,
@@ -102,7 +102,8 @@ def _breusch_pagan(fit: Fit, squares: float, along: Floats, gram: Any) -> tuple[
 
 def _judge(pilot: Pilot, statistic: float, p_value: float) -> Result:
     fit, uneven = pilot.fit, _unevenness(pilot, pilot.found.pearson)
-    chance = min(p_value**pilot.freedom, uneven.chance)  # About as if χ² were scaled by it.
+    # Residuals in small groups mirror each other. The power acts about as if χ² were scaled down.
+    chance = min(p_value**pilot.freedom if has_small_groups(fit) else p_value, uneven.chance)
     if chance >= DETECTED:
         return Result(_CHECK, verdict(chance, False), Spread(uneven), statistic, p_value)
     se, robust = _robust(fit)

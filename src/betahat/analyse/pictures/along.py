@@ -76,6 +76,9 @@ def along_column(sample: Sample, given: object) -> tuple[Rows, Along]:
     rows, table = sample.rows, sample.rows.table
     name = column(table, "x", given, [])
     table.prepare([name])
+    is_factor = name not in rows.request.numbers and name in sample.levels
+    if is_factor and len(sample.levels[name]) <= MOST_LEVELS:  # Such as C(origin).
+        return rows, commonest(name, sample.levels[name])
     if table.kind(name) not in LABEL_KINDS:
         return rows.reading([name]), _along_number(sample, name)
     levels = sample.levels.get(name) or grouped(rows, name)[1].levels[0]

@@ -18,8 +18,8 @@ def edges_among(values: Floats, most: int) -> Floats:
     # Edges lie between values that differ by more than rounding, so that ties stay together.
     steps = np.flatnonzero(np.diff(values) > 1e-12 * np.abs(values[1:]))
     if len(steps) >= most:
-        even = np.searchsorted(steps, np.linspace(0, len(values), most + 1)[1:-1])
-        steps = steps[np.unique(even.clip(max=len(steps) - 1))]
+        even = np.searchsorted(steps, np.arange(1, most) * len(values) // most) - 1
+        steps = steps[np.unique(even.clip(min=0))]
     return (values[steps] + values[steps + 1]) / 2
 
 

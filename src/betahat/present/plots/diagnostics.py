@@ -108,8 +108,8 @@ class Diagnostics:
             set_along(ax, along)
 
         note = (
-            f"{outside.sum()} of {len(x)} groups of rows fall outside the band; chance would put "
-            f"about 1 in 20 there. {levels_note(along, self.names)}"
+            "Each mark is a group of rows. Chance would put about 1 in 20 outside the band. "
+            f"{levels_note(along, self.names)}"
         )
         return Panel(
             draw, f"Binned residuals against {against}", x_label, "Observed less fitted share", note

@@ -98,9 +98,10 @@ def mark(ax: Axes, row: Ints, x: Floats, y: Floats) -> None:
     for i in np.argsort(-y, kind="stable"):
         text = f"{row[i] + 1:,} (at {signed(y[i], 2)})" if beyond[i] else f"{row[i] + 1:,}"
         # Among other rings, a number stands further off and points to its own.
-        is_crowded = (np.hypot(*(places - places[i]).T) < 16).sum() > 1
+        near = places[np.hypot(*(places - places[i]).T) < 16]
+        is_crowded, outward = len(near) > 1, places[i] - near.mean(axis=0)
         half = np.array([2.6 * len(text), 4.5])
-        across, up = _free_spot(places[i], half, 18 if is_crowded else 6, taken, room)
+        across, up = _free_spot(places[i], half, outward, taken, room)
         leader = {"arrowstyle": "-", "lw": 0.5, "color": style.ORANGE, "shrinkA": 0, "shrinkB": 3}
         ax.annotate(
             text, tuple(points[i]), (across, up), textcoords="offset points", size=8, zorder=6,
@@ -121,19 +122,24 @@ def _within_reach(ax: Axes, points: Floats) -> tuple[Floats, Floats]:
 
 
 def _free_spot(
-    place: Floats, half: Floats, gap: float, taken: list[tuple[Floats, Floats]], room: Floats
+    place: Floats, half: Floats, outward: Floats, taken: list[tuple[Floats, Floats]], room: Floats
 ) -> Floats:
-    """The nearest offset at which a label of this half-size covers nothing. It is then taken."""
+    """The nearest offset at which a label of this half-size covers nothing. It is then taken.
+
+    `outward` points away from the rings nearby, so that the label's leader crosses none.
+    """
 
     def clashes(offset: Floats) -> int:
         boxes = sum((np.abs(place + offset - at) < half + size).all() for at, size in taken)
         return int(boxes + 2 * (np.abs(place + offset - room / 2) + half > room / 2 + 1).any())
 
-    sides = (-1, 1) if place[0] > 0.75 * room[0] else (1, -1)
+    is_left = outward[0] < -1 or (outward[0] <= 1 and place[0] > 0.75 * room[0])
+    gap, rise = 12 if outward.any() else 6, 11 if outward[1] > 0 else -11
     offsets = (
-        np.array([side * (half[0] + gap), up])
-        for up in (0, -11, 11, -22, 22, -33, 33)
-        for side in sides
+        np.array([side * (half[0] + gap), up * rise])
+        for ups in ((0, 1), (-1, 2), (-2, 3, -3))
+        for side in ((-1, 1) if is_left else (1, -1))
+        for up in ups
     )
     best = min(offsets, key=clashes)
     taken.append((place + best, half))

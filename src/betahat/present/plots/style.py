@@ -126,6 +126,9 @@ def logarithmic(axis: Axis) -> None:
     if high < 5 * low:
         numbered(axis)
     else:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        in_decade = (1, 2, 5) if high < 200 * low else (1, 3) if high < 2_000 * low else (1,)
+        # Across many decades, labels side by side would run together.
+        most = 6 if in_decade == (1,) else None
+        axis.set_major_locator(LogLocator(subs=in_decade, numticks=most))
         axis.set_major_formatter(Plain())
     axis.set_minor_locator(NullLocator())
