@@ -62,7 +62,7 @@ def dask_glm(data):
 
     def call():
         frame = dd.read_parquet(data.parquet, columns=["b", *xs(10)], split_row_groups=4)
-        whole = frame.assign(one=1.0).to_dask_array(lengths=True).persist()
+        whole = frame.assign(one=1.0).persist().to_dask_array(lengths=True).persist()
         x, y = whole[:, 1:], whole[:, 0]
         found = newton(x, y, family=Logistic, tol=1e-6)
         return (found[0] if isinstance(found, tuple) else found)[0]

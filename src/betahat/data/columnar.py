@@ -1,7 +1,7 @@
 """Parquet and Arrow files, one or many, as a table."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
@@ -14,19 +14,29 @@ from betahat.data.columnar_file import ColumnarFile, Run, Schema
 from betahat.data.columns import kind_of
 from betahat.data.streamed import Frames, StreamedTable
 from betahat.data.table import Part, Request
-from betahat.errors import DataError, listed
+from betahat.errors import DataError, listed, need_extra
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _WHOLE_NUMBER = r"^(0|-?[1-9]\d{0,17})$"
+_TASK_ROWS = 1_000_000
+_SHARE_OF_MEMORY = 0.1
+
+Share = list[tuple[ColumnarFile, Run]]
 
 
 class ColumnarTable(StreamedTable):
     def __init__(self, files: Sequence[ColumnarFile], schema: Schema) -> None:
         super().__init__(schema, sum(file.height for file in files))
         self._files = files
+        self._least_tasks = self._worker_bytes = 0
+        self._held_columns: list[str] = []
+        self._held: list[Any] = []
 
     def on_cluster(self, client: Any) -> "ColumnarTable":
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
         self.client = client
+        self._least_tasks = 2 * max(sum(worker["nthreads"] for worker in workers), 2)
+        self._worker_bytes = sum(worker["memory_limit"] or 0 for worker in workers)
         return self
 
     def read(self, columns: list[str]) -> pl.DataFrame:
@@ -34,16 +44,72 @@ class ColumnarTable(StreamedTable):
         return pl.concat(file.read(wanted)[columns] for file in self._files)
 
     def stream(self, request: Request) -> list[Part]:
+        shares = self._shares()
+        heights = [sum(len(run.rows) for _, run in share) for share in shares]
+        spans = [
+            range(end - height, end)
+            for end, height in zip(accumulate(heights), heights, strict=True)
+        ]
+        if self.cluster and (held := self._held_by_workers(request.columns, shares)):
+            delayed = need_extra("dask", "dask").delayed
+            return [
+                delayed(partial(_held_part, span, request))(each)
+                for span, each in zip(spans, held, strict=True)
+            ]
         wanted = {name: self.schema[name] for name in request.columns}
-        ends = accumulate(len(run.rows) for _, run in self._runs)
         return [
-            Frames(partial(file.frames, run, wanted), range(end - len(run.rows), end), request)
-            for (file, run), end in zip(self._runs, ends, strict=True)
+            Frames(partial(_frames, share, wanted), span, request)
+            for share, span in zip(shares, spans, strict=True)
         ]
 
     @cached_property
-    def _runs(self) -> list[tuple[ColumnarFile, Run]]:
+    def _runs(self) -> Share:
         return [(file, run) for file in self._files for run in file.runs()]
+
+    def _shares(self) -> list[Share]:
+        """The runs of each part. A cluster gets fewer, as each task costs its scheduler time."""
+        runs = self._runs
+        count = (
+            min(len(runs), max(self._least_tasks, self.height // _TASK_ROWS))
+            if self.cluster
+            else len(runs)
+        )
+        return [runs[len(runs) * i // count : len(runs) * (i + 1) // count] for i in range(count)]
+
+    def _held_by_workers(self, columns: list[str], shares: list[Share]) -> list[Any]:
+        """Columns that fit easily in the workers' memory are read once and kept there."""
+        if not set(columns) <= set(self._held_columns):
+            wanted = {name: self.schema[name] for name in (*self._held_columns, *columns)}
+            if self._size(wanted) > self._worker_bytes * _SHARE_OF_MEMORY:
+                return []
+            delayed = need_extra("dask", "dask").delayed
+            self._held = self.client.persist(
+                [delayed(partial(_loaded, share, wanted))() for share in shares]
+            )
+            self._held_columns = list(wanted)
+        return self._held
+
+
+def _frames(share: Share, wanted: Schema) -> Iterator[pl.DataFrame]:
+    for file, run in share:
+        yield from file.frames(run, wanted)
+
+
+def _loaded(share: Share, wanted: Schema) -> "_Held":
+    return _Held(list(_frames(share, wanted)))
+
+
+@dataclass(frozen=True)
+class _Held:
+    frames: list[pl.DataFrame]
+
+    def __sizeof__(self) -> int:
+        """Dask weighs moving or spilling a result by this."""
+        return int(sum(frame.estimated_size() for frame in self.frames))
+
+
+def _held_part(span: range, request: Request, held: _Held) -> Part:
+    return Frames(partial(iter, held.frames), span, request)
 
 
 def open_columnar(paths: Sequence[Path]) -> ColumnarTable:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from betahat.engine.merge import merge_all
+from betahat.engine.threads import reuse_freed_memory
 from betahat.errors import need_extra
 
 _BRANCHES = 8
@@ -61,6 +62,7 @@ def _leaves(task: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
 
 
 def _measure(task: bytes, part: Any) -> Any:
+    reuse_freed_memory()
     return pickle.loads(task)(pickle.loads(part) if isinstance(part, bytes) else part)
 
 

@@ -1,6 +1,8 @@
 """Runs tasks on this machine's cores, a few at a time, and yields their results in order."""
 
+import ctypes
 import os
+import platform
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +12,6 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-import numpy as np
 import polars as pl
 
 T = TypeVar("T")
@@ -46,10 +47,21 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse instead of
-    # returning each batch's arrays to the kernel. The block is never touched.
-    np.empty(30 * 2**20, np.uint8)
+    reuse_freed_memory()
     return ThreadPoolExecutor(threads, _THREAD_NAME)
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Have glibc keep a batch's arrays for the next, not return them to the kernel each time.
+
+    These are the sizes that it would reach by itself, had it once freed a large array. Dask's
+    workers are started with that adjustment turned off.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 64 * 2**20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
 
 
 if hasattr(os, "register_at_fork"):
