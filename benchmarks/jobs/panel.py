@@ -127,7 +127,7 @@ JOBS = [
         "Workers who move only nearby",
         partial(workers, reach=50),
         "id + firm",
-        rows=200_000,
+        rows=700_000,
         tolerance=1e-4,
     ),
     conditional("clogit-large", "Conditional logit, groups of 40", 40, group="shapes"),
