@@ -91,6 +91,8 @@ SAME = {
     "separator after header": "city,x,y,\n" + ROWS,
     "source": CLEAN + "Source: IBGE, 2020, table 3\n",
     "notes": CLEAN + ",,\nProvisional,,\n1) revised,,\n",
+    "source in two cells": CLEAN + "Source:,IBGE,\n",
+    "sentence": CLEAN + "All figures are provisional,,\n",
     "total and mean": CLEAN + "Total,4.25,19\nAverage,1.06,4.75\n",
     "total": CLEAN + "Total,4.25,19\n\n* rounded\n",
 }
@@ -149,6 +151,7 @@ def test_what_was_assumed_is_in_the_models_notes(saved):
         ("x\n1\n\n3\n\n", [(1,), (None,), (3,)]),
         ('x\n1\n""\n', [(1,), (None,)]),
         ("g,2019,2020\na,1,2\nb,3,4\n", [("a", 1, 2), ("b", 3, 4)]),
+        ("g,2020-01-31\na,1\nb,3\n", [("a", 1), ("b", 3)]),
         ("a,b\nu,v\nw,\n", [("u", "v"), ("w", None)]),
         ("a,b,c,d\n1,,,\n2,,,\n3,4,5,6\n", [(1, *[None] * 3), (2, *[None] * 3), (3, 4, 5, 6)]),
         ('g,x\n5" pipe,1\n"a,\n""b""",2\n', [('5" pipe', 1), ('a,\n"b"', 2)]),
@@ -176,6 +179,11 @@ def test_a_total_without_a_label_warns(saved):
 def test_a_total_that_is_not_the_sum_warns(saved):
     with pytest.warns(bh.BetahatWarning, match="'Total'.*not the sum"):
         bh.ols("y ~ x", saved("firm,x,y\nShell,3,5\nBP,2,4\nEni,1,1\nTotal,4,6\n"))
+
+
+def test_two_header_rows_over_one_column_of_numbers(saved):
+    assert bh.read(saved("V1,V2\ng,y\n" + "a,1\nb,2\n" * 3)).columns == ["g", "y"]
+    assert bh.read(saved("g,y\na,none\n" + "a,1\nb,2\n" * 3)).columns == ["g", "y"]
 
 
 def test_unnamed_columns(saved):

@@ -59,6 +59,15 @@ def test_numbers_among_text_keep_their_digits(workbook):
     assert bh.read(path)["x"].to_list() == [1.2345678e-12, None, 2.5]
 
 
+def test_a_number_cell_does_not_depend_on_the_decimal_mark_of_text(workbook):
+    rows = [["x", "y", "z"], [1.234, "1,5", 0.5], ["-", "2,5", "1,234"], [2.345, "3,5", 7]]
+    assert bh.read(workbook(data=rows))["x", "z"].rows() == [
+        (1.234, 0.5),
+        (None, 1.234),
+        (2.345, 7),
+    ]
+
+
 def test_choosing_a_sheet(workbook):
     path = workbook(About=[["Read me"], ["Author", "us"]], Data=TABLE, More=[[], ["a"], [1]])
     assert bh.read(path).height == 5

@@ -73,6 +73,12 @@ class Clues:
 
 
 def clues_in(text: pl.Series, options: Options, file_name: str) -> Clues:
+    if text.str.contains("^[0-9]{1,18}$").all():  # Years and ids need little study.
+        fitting = Counter[Spelling](dict.fromkeys((numbers.POINT, numbers.COMMA), text.count()))
+        sorts = _WORD_SORTS | {sort: _NUMBER_SORTS[sort] for sort in ("code", "ungrouped")}
+        return Clues(
+            text.count(), fitting, units={""}, examples=_examples(text.drop_nulls(), sorts)
+        )
     written = text.unique(maintain_order=True).drop_nulls()
     cells = tidied(written)
     is_marker = cells.is_in(list(options.missing_number))

@@ -41,6 +41,10 @@ class Delimited(Source):
         self._types: Types = {}
         self._markers: dict[str, str] = {}
         """A marker of missing values that a column's first rows have. Seeking one takes time."""
+        has_commas = any("," in cell for row in sample for cell in row)
+        self._points_are_decimal = not (
+            has_commas or options.decimal == "," or self.separator == ";"
+        )
         for name, place in self._places.items():
             self._expect(name, {row[place] for row in sample if place < len(row)} - {""})
         if self.separator != "," and not options.separator and len(self.names) > 1:
@@ -58,7 +62,7 @@ class Delimited(Source):
         """Plain numbers are parsed as such at once. All else is left as text for closer study."""
         if markers := cells & self._options.missing_number:
             self._markers[name] = min(markers)
-        self._types[name] = numbers.plain_type(cells - markers)
+        self._types[name] = numbers.plain_type(cells - markers, self._points_are_decimal)
         if self._types[name] == pl.Float64 and any("," in cell for cell in cells - markers):
             self.with_decimal_commas.add(name)
 

@@ -44,7 +44,7 @@ class Head:
 
     def _holds_values(self, place: int) -> bool:
         kinds = Counter(cell_kind(cell_at(row, place), self._options) for row in self._typical[-9:])
-        return kinds["number"] + kinds["date"] > kinds["words"]
+        return kinds["number"] + kinds["date"] >= max(kinds["words"], 1)
 
     def _values_and_words(self, row: Row) -> tuple[dict[int, str], dict[int, str]]:
         """What a row has where numbers and dates belong, by place."""
@@ -60,8 +60,7 @@ class Head:
             values, words = self._values_and_words(row)
             if len(values) > len(words) and not _is_preamble(row):
                 break
-            # One word among numbers may be a typo, so that alone does not displace whole names.
-            if self._are_names(at) and (len(words) > 1 or not self._is_whole(header)):
+            if self._are_names(at) and self._outranks(at, header):
                 # Cells merged down over both rows leave their name in the upper one.
                 upper = names if at == header + 1 and len(names) == len(row) else row
                 header, names = at, [low or high for low, high in zip(row, upper, strict=True)]
@@ -79,17 +78,30 @@ class Head:
         return filled[0][0]
 
     def _is_data(self, row: Row) -> bool:
-        """Whether the row has values where values belong. Years over other values are names."""
+        """Whether the row has values where values belong. Years or dates over others are names."""
         values, words = self._values_and_words(row)
-        are_years = all(map(_YEAR.fullmatch, values.values())) and not all(
-            _YEAR.fullmatch(cell_at(self._typical[-1], at)) for at in values
-        )
-        return bool(values) and not words and not are_years
+        if words or not values:
+            return False
+        own = set(map(self._sort, values.values()))
+        below = {self._sort(cell_at(self._typical[0], at)) for at in values}
+        return "number" in own or own == below
 
-    def _is_whole(self, place: int) -> bool:
-        """Whether the row names each column, but perhaps the first, and no gap follows it."""
-        named = [cell_at(self._rows[place], at) for at in self._used - {0}]
-        return all(named) and len(set(named)) == len(named) and any(self._rows[place + 1])
+    def _sort(self, cell: str) -> str:
+        return "year" if _YEAR.fullmatch(cell) else cell_kind(cell, self._options)
+
+    def _outranks(self, lower: int, upper: int) -> bool:
+        """One word among numbers may be a typo, so it takes more to displace a row of names."""
+        row, below = self._rows[lower], self._rows[lower + 1 :]
+        if len(self._values_and_words(row)[1]) > 1 or not any(self._rows[upper + 1]):
+            return True
+        names = [cell_at(self._rows[upper], at) for at in self._used - {0}]
+        if not all(names) or len(set(names)) < len(names):
+            return True
+        for at in self._used.difference(self._typed):
+            levels = Counter(cell_at(other, at) for other in below if any(other))
+            if cell_at(row, at) not in {"", *levels} and min(levels.values(), default=0) > 2:
+                return True  # The cell is none of its column's recurring labels.
+        return False
 
     def _are_names(self, place: int) -> bool:
         """Whether the row has words that occur nowhere else, and no values, where values belong."""

@@ -122,13 +122,14 @@ class Layout:
         return end
 
     def _is_sparse(self, row: Row) -> bool:
-        """Whether a row is empty, a lone text, or a remark that its own commas have split."""
-        label = _label(row)
-        if REMARK.match(label):
-            kinds = {cell_kind(cell_at(row, at), self.options) for at in self.typed}
-            return filled_cells(row) == 1 or len(row) != len(self.names) or "words" in kinds
-        is_lone = filled_cells(row) == 1 < len(self.names)
-        return not label or (is_lone and cell_kind(label, self.options) == "words")
+        """Whether a row has too little of what data has to rule out that it is a note."""
+        kinds = {cell_kind(cell_at(row, at), self.options) for at in self.typed}
+        has_values = bool(kinds & {"number", "date"})
+        is_odd = "words" in kinds or len(row) < len(self.names)
+        if REMARK.match(_label(row)):  # Its own commas may have split it.
+            return is_odd or not has_values or len(row) > len(self.names)
+        is_lone = filled_cells(row) == 1
+        return not any(row) or (len(self.names) > 1 and not has_values and (is_odd or is_lone))
 
     def _opens_footer(self, rows: Sequence[Row], place: int) -> bool:
         """A lone id with its values missing is data, so it takes more to begin the notes."""
@@ -140,10 +141,18 @@ class Layout:
             return filled_cells(row) == 1 or not is_like_data
         if self._is_total(row, []):
             return place > 1
-        is_prose = label.count(" ") > 1 or len(label.encode()) > 30
-        is_misplaced = len(row) == 1 or row.index(label) in self.typed
-        is_after_gap = place > 0 and not any(rows[place - 1])
-        return is_after_gap or (is_prose and is_misplaced)
+        if place > 0 and not any(rows[place - 1]):
+            return True
+        if filled_cells(row) > 1:
+            return False
+        column, words = row.index(label), label.count(" ") + 1
+        if column in self.typed:
+            return words > 1 or len(label.encode()) > 30
+        if len(row) == 1:
+            return words > 2 or len(label.encode()) > 30
+        return words > 3 and all(
+            2 * len(cell_at(above, column)) < len(label) for above in rows[:place]
+        )
 
     def _is_total(self, row: Row, above: Sequence[Row]) -> bool:
         """A label that also occurs further up, as in men, women and total, is a level."""

@@ -76,14 +76,15 @@ def marks_shown(rows: Iterable[list[str]]) -> set[str]:
     return marks
 
 
-def plain_type(cells: Collection[str]) -> pl.DataType:
+def plain_type(cells: Collection[str], points_are_decimal: bool) -> pl.DataType:
     """The type of cells that are numbers beyond doubt, with no grouping or unit; else text."""
     joined = "".join(cells)
     mark = "," if "," in joined else "."
     plain = re.compile(rf"[-+]?([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][-+]?[0-9]+)?")
     if not cells or not all(map(plain.fullmatch, cells)):
         return pl.String()
-    if not all(re.fullmatch(rf"[-+]?({_EITHER_WAY}|\d+)", cell) for cell in cells):
+    reads_either_way = all(re.fullmatch(rf"[-+]?({_EITHER_WAY}|\d+)", cell) for cell in cells)
+    if not reads_either_way or ("." in joined and points_are_decimal):
         return pl.Float64()
     # Digits all of one length may be codes, with a 007 yet to come.
     is_code = len(lengths := set(map(len, cells))) == 1 and min(lengths) > 2

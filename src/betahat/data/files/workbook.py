@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ import fastexcel
 import polars as pl
 
 from betahat.data.files.head import Head
-from betahat.data.files.layout import HEAD_ROWS, TAIL_ROWS, Row, trimmed
+from betahat.data.files.layout import HEAD_ROWS, TAIL_ROWS, Row, cell_kind, trimmed
 from betahat.data.files.options import Options
 from betahat.data.files.source import File, Source, Want
 from betahat.errors import DataError, listed, suggestion
@@ -42,21 +43,37 @@ class Workbook(Source):
             return fastexcel.read_excel(stream.read())
 
     def sample(self) -> list[Row]:
-        return _rows(self._cells.head(HEAD_ROWS).select(pl.col(pl.String)))
+        """Without cells like 0.5, which may be numbers that the library wrote as text."""
+        text = self._cells.head(HEAD_ROWS).select(pl.col(pl.String))
+        is_text = pl.all().cast(pl.Float64, strict=False).is_null()
+        return _rows(text.select(pl.when(is_text).then(pl.all())))
 
     def _pieces(self, wants: Mapping[str, Want]) -> Iterator[pl.DataFrame]:
         columns = {name: self._cells.to_series(self._places[name]) for name in wants}
-        # Among text, the library writes a number with nine decimals at most.
-        mixed = [name for name, column in columns.items() if _has_numbers(column)]
-        if mixed:
-            exact = self._load(self._sheet, dtypes="float", **self._range)[1]
+        if mixed := [name for name, column in columns.items() if _has_fractions(column)]:
+            values = self._load(self._sheet, dtypes="float", **self._range)[1]
+            # Text becomes a number above if it looks like one, but never a boolean.
+            truths = self._load(self._sheet, dtypes="boolean", **self._range)[1]
             for name in mixed:
-                columns[name] = _restored(columns[name], exact.to_series(self._places[name]))
+                place = self._places[name]
+                numbers = values.to_series(place).set(truths.to_series(place).is_null(), None)
+                columns[name] = self._rewritten(columns[name], numbers, wants[name])
         frame = pl.DataFrame({name: _narrowed(column) for name, column in columns.items()})
         if self._is_empty.any() and len(self.names) > 1 and not self.keeps_empty_rows:
             self.note_empty_rows(int(self._is_empty.sum()))
             frame = frame.filter(~self._is_empty)
         yield frame
+
+    def _rewritten(self, text: pl.Series, numbers: pl.Series, want: Want) -> pl.Series:
+        """Among text, the library writes a number with a point and nine decimals at most."""
+        others = trimmed(text.filter(numbers.is_null()).drop_nulls().unique())
+        has_words = any(cell_kind(cell, self._options) == "words" for cell in others)
+        write = repr if has_words or want in ("text", "given") else _without_mark
+        pairs = zip(text, numbers, strict=True)
+        return pl.Series(
+            [write(number) if number and number % 1 else cell for cell, number in pairs],
+            dtype=pl.String,
+        )
 
     def _load(self, sheet: str, **settings: Any) -> tuple[bool, pl.DataFrame]:
         with self.file.naming_errors(_ADVICE):
@@ -142,13 +159,15 @@ def _has_table(cells: pl.DataFrame) -> bool:
     return sum(any(cell.lstrip("-")[:1].isdigit() for cell in row) for row in rows) > 3
 
 
-def _has_numbers(column: pl.Series) -> bool:
-    return column.dtype == pl.String and column.cast(pl.Float64, strict=False).count() > 0
+def _has_fractions(column: pl.Series) -> bool:
+    """Or a 0, which may be a tiny one."""
+    return column.dtype == pl.String and column.str.contains(r"^-?([0-9]+\.[0-9]+|0)$").any()
 
 
-def _restored(text: pl.Series, exact: pl.Series) -> pl.Series:
-    is_rounded = (text.cast(pl.Float64, strict=False) != exact) & exact.is_finite()
-    return exact.cast(pl.String).zip_with(is_rounded.fill_null(False), text)
+def _without_mark(number: float) -> str:
+    """1.234 as 1234e-3, which is the same whatever the decimal mark of the text beside it."""
+    whole, _, fraction = f"{Decimal(repr(number)):f}".partition(".")
+    return f"{whole}{fraction}e-{len(fraction)}"
 
 
 def _narrowed(column: pl.Series) -> pl.Series:
