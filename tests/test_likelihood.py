@@ -83,6 +83,12 @@ def test_the_event(values, event, sign):
     assert f"Event: b = {values[sign > 0]}" in str(model)
 
 
+def test_outside_data_may_write_the_event_in_another_case():
+    data = DATA.with_columns(b=pl.Series(["no", "yes"]).gather(DATA["b"]))
+    model, shouted = bh.logit("b ~ x", data), data.with_columns(pl.col("b").str.to_uppercase())
+    assert bh.evaluate(model, test=shouted).table.equals(bh.evaluate(model, test=data).table)
+
+
 def test_yes_in_mixed_case_is_one_event():
     data = DATA.with_columns(
         b=pl.Series(["no", "Yes", "NO", "yes "]).gather(DATA["b"] + 2 * (DATA["t"] % 2))

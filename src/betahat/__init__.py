@@ -6,7 +6,6 @@ model = bh.ols("Sales ~ TV * Radio", "Advertising.csv")
 print(model)
 """
 
-import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -58,23 +57,9 @@ _NAMES_IN = {
 def __getattr__(name: str) -> Any:
     for module, names in _NAMES_IN.items():
         if name in names:
-            globals()[name] = getattr(_imported(f"betahat.api.{module}"), name)
+            globals()[name] = getattr(import_module(f"betahat.api.{module}"), name)
             return globals()[name]
     raise AttributeError(f"module 'betahat' has no attribute {name!r}")
-
-
-def _imported(module: str) -> Any:
-    """Importing leaves no garbage, so collecting meanwhile would only slow the start by a tenth."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return import_module(module)
-    finally:
-        if not gc.get_freeze_count():  # This pair files the new objects as old, unexamined.
-            gc.freeze()
-            gc.unfreeze()
-        if collecting:
-            gc.enable()
 
 
 def __dir__() -> list[str]:

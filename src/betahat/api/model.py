@@ -278,9 +278,9 @@ class Model(Printable):
 
     def fixed_effects(self) -> pl.DataFrame:
         """The estimate for each level of each absorbed effect."""
-        from betahat.api import panel
+        from betahat.analyse.fixed_effects import level_estimates
 
-        return panel.fixed_effects(self._fit)
+        return level_estimates(self._fit)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, without its data."""

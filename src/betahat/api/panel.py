@@ -1,16 +1,12 @@
-"""Conditional logit, fits by group, and the estimates of absorbed effects."""
+"""Conditional logit, and fits by group."""
 
 from collections.abc import Callable
 from typing import Any, Unpack
 
-import polars as pl
-
-from betahat.analyse.fixed_effects import level_estimates
 from betahat.api.fitting import Options, fit_model, logit, lpm, ols, poisson, probit
 from betahat.api.group_fits import GroupFits, fit_by_group
 from betahat.api.model import Model, Names
 from betahat.errors import BetahatError
-from betahat.estimate.fit import Fit
 
 
 def clogit(formula: str, data: Any, *, event: Any = None, **options: Unpack[Options]) -> Model:
@@ -28,7 +24,3 @@ def by_group(
             'by_group(bh.ols, "y ~ x", data, by="store").'
         )
     return fit_by_group(model.__name__, formula, data, by, options)
-
-
-def fixed_effects(fit: Fit) -> pl.DataFrame:
-    return level_estimates(fit)

@@ -139,7 +139,11 @@ class Design:
         """The left side on the model's scale; 1 and 0 for an event; NaN where it is unknown."""
         node, event = self.formula.outcome, self.event
         if event and event.flags:
-            return np.array([*event.flags, np.nan]).take(self.codes(node, batch))
+            codes = self.codes(node, batch)
+            known = np.array(event.flags, float).take(codes)
+            if codes.min(initial=0) >= 0:
+                return known
+            return np.where(codes < 0, event.in_any_case(self.evaluator.labels(node, batch)), known)
         values = self.evaluator.numbers(node, batch)
         if event is None:
             return values

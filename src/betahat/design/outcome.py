@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.data.columns import level_text
+from betahat.data.columns import Coded, level_text
 from betahat.design.levels import Levels
 from betahat.design.summaries import Extent
 from betahat.errors import DataError, listed
@@ -52,6 +52,12 @@ class Event(NamedTuple):
     other: str
     flags: tuple[bool, ...] = ()
     """Empty for an outcome held as numbers."""
+
+    def in_any_case(self, coded: Coded) -> Floats:
+        """1, 0 or NaN for labels from other data, which may write YES for yes."""
+        values = {self.name.strip().casefold(): 1.0, self.other.strip().casefold(): 0.0}
+        words = (level_text(label).strip().casefold() for label in coded.labels)
+        return np.array([*(values.get(word, np.nan) for word in words), np.nan]).take(coded.codes)
 
 
 def find_event(outcome: str, seen: Levels | Extent, chosen: Any) -> Event:
