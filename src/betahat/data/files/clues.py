@@ -73,7 +73,8 @@ class Clues:
 
 
 def clues_in(text: pl.Series, options: Options, file_name: str) -> Clues:
-    if text.str.contains("^[0-9]{1,18}$").all():  # Years and ids need little study.
+    # Years and ids need little study.
+    if (text[0] or "0").isdigit() and text.str.contains("^[0-9]{1,18}$").all():
         fitting = Counter[Spelling](dict.fromkeys((numbers.POINT, numbers.COMMA), text.count()))
         sorts = _WORD_SORTS | {sort: _NUMBER_SORTS[sort] for sort in ("code", "ungrouped")}
         return Clues(

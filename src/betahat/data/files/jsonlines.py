@@ -20,6 +20,7 @@ class JsonLines(Source):
     def __init__(self, text: Text, head: bytes, options: Options) -> None:
         super().__init__(text.file)
         options.refuse(["sheet", "header_row", "separator"], "JSON Lines")
+        text.has_quoted_line_ends = False
         self._text, self._types = text, self._types_in(head)
         for found in text.parsed(partial(self._later_types, len(self._types))):
             self._types |= {name: found[name] for name in found if name not in self._types}

@@ -34,6 +34,8 @@ class Block(NamedTuple):
 class Text:
     def __init__(self, file: File, encoding: str | None) -> None:
         self.file = file
+        self.has_quoted_line_ends = True
+        """Whether the format allows them. Looking for them takes time."""
         with file.open() as stream:
             sample = stream.read(_HEAD_BYTES if file.is_compressed else _SAMPLE_BYTES)
         self.encoding = codecs.lookup(encoding or self._encoding_of(sample)).name
@@ -81,7 +83,7 @@ class Text:
             lines = self._line_reader(stream)
             run = lines(size).removeprefix(codecs.BOM_UTF8)
             while run:
-                rest, quotes = bytearray(), _quotes_in(run)
+                rest, quotes = bytearray(), _quotes_in(run) if self.has_quoted_line_ends else 0
                 while quotes % 2 and len(rest) < 2 * _TAIL_BYTES and (line := lines(0)):
                     rest += line
                     quotes += line.count(b'"')
