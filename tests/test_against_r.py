@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import column, near
+from helpers import column, near
 
 import betahat as bh
 

@@ -8,10 +8,10 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
+from helpers import cli, column, example_file, near, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
-from support import cli, column, example_file, near, simulated
 
 import betahat as bh
 from betahat.estimate.by_group import apart

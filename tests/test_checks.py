@@ -6,9 +6,9 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from helpers import cli, column, example_file, near, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import cli, column, example_file, near, simulated
 
 import betahat as bh
 

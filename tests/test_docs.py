@@ -12,7 +12,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import polars as pl
 import pytest
-from support import near
+from helpers import near
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

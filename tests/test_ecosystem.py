@@ -6,8 +6,8 @@ import sys
 
 import nbformat
 import pytest
+from helpers import example_file
 from nbclient import NotebookClient
-from support import example_file
 
 import betahat as bh
 

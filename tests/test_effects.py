@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
-from support import column, near, simulated, value
+from helpers import column, near, simulated, value
 
 import betahat as bh
 

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from helpers import near, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
-from support import near, simulated
 
 import betahat as bh
 from betahat.analyse.validation import auc

@@ -8,9 +8,9 @@ import polars as pl
 import pyreadstat
 import pytest
 import statsmodels.formula.api as smf
+from helpers import cli, example_file, near, simulated, value
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import cli, example_file, near, simulated, value
 
 import betahat as bh
 from betahat.analyse.reading.joint import interaction_test, variable_test

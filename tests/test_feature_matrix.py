@@ -10,8 +10,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import polars as pl
 import pytest
+from helpers import cli, simulated
 from sklearn.tree import DecisionTreeRegressor
-from support import cli, simulated
 
 import betahat as bh
 

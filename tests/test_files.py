@@ -9,9 +9,9 @@ from datetime import date, datetime
 
 import polars as pl
 import pytest
+from helpers import cli, column, example_file, near, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import cli, column, example_file, near, simulated
 
 import betahat as bh
 from betahat.data import streamed

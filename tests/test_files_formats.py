@@ -6,7 +6,7 @@ import openpyxl
 import polars as pl
 import pyreadstat
 import pytest
-from support import simulated
+from helpers import simulated
 
 import betahat as bh
 from betahat.data.files import text

@@ -3,9 +3,9 @@ import contextlib
 import numpy as np
 import polars as pl
 import pytest
+from helpers import column, near, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import column, near, simulated
 
 import betahat as bh
 from betahat.formula.parser import parse_expression, parse_formula

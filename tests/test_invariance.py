@@ -8,9 +8,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from helpers import column, near, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import column, near, simulated
 
 import betahat as bh
 

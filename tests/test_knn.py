@@ -6,9 +6,9 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
+from helpers import cli, near, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import cli, near, simulated
 
 import betahat as bh
 

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
+from helpers import column, near, simulated, value
 from hypothesis import given
 from hypothesis import strategies as st
-from support import column, near, simulated, value
 
 import betahat as bh
 

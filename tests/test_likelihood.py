@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from helpers import column, near, simulated, value
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, special
-from support import column, near, simulated, value
 
 import betahat as bh
 

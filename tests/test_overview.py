@@ -4,9 +4,9 @@ from unittest import mock
 
 import numpy as np
 import polars as pl
+from helpers import near, simulated
 from hypothesis import given
 from hypothesis import strategies as st
-from support import near, simulated
 
 import betahat as bh
 

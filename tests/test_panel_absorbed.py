@@ -6,9 +6,9 @@ import warnings
 import numpy as np
 import polars as pl
 import pytest
+from helpers import column, near, simulated, value
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from support import column, near, simulated, value
 
 import betahat as bh
 from betahat.estimate.absorbed import crosstabs, equations

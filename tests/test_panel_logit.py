@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
+from helpers import column, near, simulated, value
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
-from support import column, near, simulated, value
 
 import betahat as bh
 

@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
+from helpers import near, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib import pyplot as plt
@@ -13,7 +14,6 @@ from scipy import stats
 from sklearn.inspection import partial_dependence
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.tree import DecisionTreeRegressor
-from support import near, simulated
 
 import betahat as bh
 from betahat.analyse.pictures.bins import Bins, bin_of, edges_among, smoothed, wilson

@@ -10,10 +10,10 @@ import nbclient
 import nbformat
 import polars as pl
 import pytest
+from helpers import simulated
 from matplotlib import font_manager
 from matplotlib import pyplot as plt
 from matplotlib.text import Text
-from support import simulated
 
 import betahat as bh
 from betahat.present.plots.kinds import panels

@@ -6,10 +6,10 @@ import sys
 
 import polars as pl
 import pytest
+from helpers import cli, example_file, near, simulated
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
-from support import cli, example_file, near, simulated
 
 import betahat as bh
 from betahat.present.numbers import number

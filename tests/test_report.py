@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
-from support import cli, example_file, simulated
+from helpers import cli, example_file, simulated
 
 import betahat as bh
 from betahat.analyse.questions import variants

@@ -3,7 +3,7 @@
 import chromium
 import polars as pl
 import pytest
-from support import simulated
+from helpers import simulated
 
 import betahat as bh
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from helpers import near, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import near, simulated
 
 import betahat as bh
 from betahat.store.document import checksum

@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from distributed import Client, get_task_stream
-from support import cli, column, near, simulated
+from helpers import cli, column, near, simulated
 
 import betahat as bh
 from betahat.data.queries import spooled

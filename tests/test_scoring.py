@@ -3,7 +3,7 @@
 import openpyxl
 import polars as pl
 import pytest
-from support import cli, column, near, simulated
+from helpers import cli, column, near, simulated
 
 import betahat as bh
 from betahat.data import streamed

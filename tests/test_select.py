@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
-from support import cli, column, example_file, near, simulated
+from helpers import cli, column, example_file, near, simulated
 
 import betahat as bh
 from betahat.design.folds import Plan

@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
+from helpers import near, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import near, simulated
 
 import betahat as bh
 from betahat.analyse.selection import drop_tree, exhaustive

@@ -5,12 +5,12 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from helpers import near, simulated
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import near, simulated
 
 import betahat as bh
 from betahat.sklearn import FormulaClassifier, FormulaRegressor

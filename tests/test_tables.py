@@ -6,8 +6,8 @@ from html.parser import HTMLParser
 import numpy as np
 import polars as pl
 import pytest
+from helpers import simulated
 from rich.cells import cell_len
-from support import simulated
 
 import betahat as bh
 

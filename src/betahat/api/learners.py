@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from betahat.api.scoring import Scored
+
 _OPTIONS = ("weights", "freq", "cluster", "time", "event")
 _MEAN_ONLY: dict[str, Any] = {"interval": None, "level": 0.95, "scale": "response", "weights": None}
 
@@ -132,11 +134,11 @@ class Flexible(Printable):
 
     def write_predictions(
         self, path: str | os.PathLike[str], data: Any, *, keep: Names = (), client: Any = None
-    ) -> None:
+    ) -> Scored:
         """Stream `predict(data)` to a file, beside the columns named in `keep`."""
         from betahat.api.scoring import write_predictions
 
-        warn(write_predictions(self, path, open_table(data, client), keep=keep).notes)
+        return write_predictions(self, path, open_table(data, client), keep=keep)
 
     def what_if(
         self, changes: Mapping[str, Any], *, data: Any = None, by: Names | None = None

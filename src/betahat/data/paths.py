@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from itertools import islice
 from pathlib import Path
 
 from betahat.errors import DataError, suggestion
@@ -39,10 +40,7 @@ def _natural(path: Path) -> list[str | int]:
 
 
 def _similar(path: Path) -> str:
-    beside = (
-        os.listdir(path.parent)[:1000]
-        if os.access(path.parent, os.R_OK) and path.parent.is_dir()
-        else []
-    )
+    can_list = os.access(path.parent, os.R_OK) and path.parent.is_dir()
+    beside = [each.name for each in islice(path.parent.iterdir(), 1000)] if can_list else []
     hint = suggestion(path.name, beside)
     return hint if hint.startswith("Did") else ""
