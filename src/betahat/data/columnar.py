@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from betahat.errors import DataError, listed, need_extra
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _WHOLE_NUMBER = r"^(0|-?[1-9]\d{0,17})$"
+_RUN_CELLS = 4_500_000
+_RUN_ROWS = 400_000
 _TASK_ROWS = 1_000_000
 _SHARE_OF_MEMORY = 0.1
 
@@ -44,7 +46,7 @@ class ColumnarTable(StreamedTable):
         return pl.concat(file.read(wanted)[columns] for file in self._files)
 
     def stream(self, request: Request) -> list[Part]:
-        shares = self._shares()
+        shares = self._shares(len(request.columns))
         heights = [sum(len(run.rows) for _, run in share) for share in shares]
         spans = [
             range(end - height, end)
@@ -62,18 +64,16 @@ class ColumnarTable(StreamedTable):
             for share, span in zip(shares, spans, strict=True)
         ]
 
-    @cached_property
-    def _runs(self) -> Share:
-        return [(file, run) for file in self._files for run in file.runs()]
+    def _runs(self, most_rows: int) -> Share:
+        return [(file, run) for file in self._files for run in file.runs(most_rows)]
 
-    def _shares(self) -> list[Share]:
-        """The runs of each part. A cluster gets fewer, as each task costs its scheduler time."""
-        runs = self._runs
-        count = (
-            min(len(runs), max(self._least_tasks, self.height // _TASK_ROWS))
-            if self.cluster
-            else len(runs)
-        )
+    def _shares(self, columns: int) -> list[Share]:
+        """The runs of each part: long ones, as each read has a cost of its own."""
+        if not self.cluster:
+            return [[run] for run in self._runs(min(_RUN_CELLS // max(columns, 1), _RUN_ROWS))]
+        # Workers keep their parts, so these must be the same for any columns.
+        runs = self._runs(_RUN_ROWS // 4)
+        count = min(len(runs), max(self._least_tasks, self.height // _TASK_ROWS))
         return [runs[len(runs) * i // count : len(runs) * (i + 1) // count] for i in range(count)]
 
     def _held_by_workers(self, columns: list[str], shares: list[Share]) -> list[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,6 @@ Schema = Mapping[str, pl.DataType]
 Stamp = tuple[int, int]
 
 _ARROW_ENDINGS = (".arrow", ".feather", ".ipc")
-_RUN_ROWS = 100_000
 _WHOLE_RUN_CELLS = 6_000_000
 
 
@@ -49,14 +48,16 @@ class ColumnarFile:
                 scan = scan.slice(rows.start, len(rows))
             return self._completed(scan.collect(), wanted)
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self, most_rows: int) -> Iterator[Run]:
+        """Whole row groups, as many at a time as stay within `most_rows`."""
         first = start = stop = 0
-        heights = self._group_heights()
-        for end, height in enumerate(heights, 1):
+        for place, height in enumerate(self._group_heights):
+            if place > first and stop + height - start > most_rows:
+                yield Run(range(first, place), range(start, stop))
+                first, start = place, stop
             stop += height
-            if stop - start >= _RUN_ROWS or end == len(heights):
-                yield Run(range(first, end), range(start, stop))
-                first, start = end, stop
+        if stop > start:
+            yield Run(range(first, len(self._group_heights)), range(start, stop))
 
     def frames(self, run: Run, wanted: Schema) -> Iterator[pl.DataFrame]:
         # Polars decodes faster, but only whole row groups. Arrow can stream through a huge one.
@@ -109,6 +110,7 @@ class ColumnarFile:
         ]
         return frame.with_columns(*added, *recast) if added or recast else frame
 
+    @cached_property
     def _group_heights(self) -> list[int]:
         with self._unchanged():
             if _is_parquet(self.path):
