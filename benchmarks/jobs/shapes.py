@@ -64,7 +64,7 @@ JOBS = [
         peers.ours("ols", WIDE),
         {
             "polars-ols": peers.polars_ols("y", xs(500)),
-            "statsmodels": peers.statsmodels("ols", WIDE),
+            "fixest": peers.fixest(WIDE),
         },
         "100k × 500",
         100_000,
