@@ -15,7 +15,7 @@ from betahat.design.sample import Roles
 from betahat.engine.threads import single_threaded_blas
 from betahat.errors import BetahatError, DataError, Note, suggestion
 from betahat.estimate.regression import Regression
-from betahat.estimate.spec import Spec, chosen_se, columns_of
+from betahat.estimate.spec import Spec, chosen_se
 from betahat.formula.terms import Formula
 
 
@@ -136,7 +136,7 @@ def specify(
 def default_kind(formula: str, table: Table) -> str:
     """Logit for an outcome with two values, else least squares."""
     terms = resolve_formula(formula, table, (), [])
-    table.prepare(columns_of(terms))  # All at once, so that a text file is parsed once.
+    table.prepare(terms.columns)  # All at once, so that a text file is parsed once.
     try:
         bind(Formula(terms.outcome, ()), Roles(), Rows(table), [], binary=True)
     except DataError:

@@ -21,7 +21,7 @@ from betahat.design.summaries import Extent
 from betahat.design.types import Kinds, column_behind, is_factor, is_text
 from betahat.errors import DataError, FormulaError, Note, listed
 from betahat.formula.syntax import Expression, Name, label
-from betahat.formula.terms import Formula, names_in
+from betahat.formula.terms import Formula
 
 
 def bind(
@@ -34,9 +34,8 @@ def bind(
 ) -> tuple[Design, Sample]:
     outcome = formula.outcome
     expressions = (outcome, *formula.parts, *formula.offsets)
-    names = names_in([*expressions, *(part for term in formula.absorbed for part in term.parts)])
-    notes += rows.table.prepare([*names, *roles.numbers, *roles.cluster])
-    kinds = {name: rows.table.kind(name) for name in names}
+    notes += rows.table.prepare([*formula.columns, *roles.numbers, *roles.cluster])
+    kinds = {name: rows.table.kind(name) for name in formula.columns}
     text_outcome = is_text(outcome, kinds)
     reading = reading_for(formula, kinds, outcome=True, binary=binary or text_outcome)
     numbers = dict.fromkeys([*reading.numbers, *roles.numbers])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from betahat.design.sample import Roles
 from betahat.errors import BetahatError, check_choice, check_count
 from betahat.estimate.families import LOGIT, NORMAL, POISSON, PROBIT, Family
-from betahat.formula.terms import Formula, names_in
+from betahat.formula.terms import Formula
 
 SE_KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
 
@@ -52,11 +52,6 @@ class Spec:
     @property
     def is_least_squares(self) -> bool:
         return self.kind in ("ols", "lpm")
-
-
-def columns_of(formula: Formula) -> tuple[str, ...]:
-    absorbed = (part for term in formula.absorbed for part in term.parts)
-    return names_in([formula.outcome, *formula.parts, *formula.offsets, *absorbed])
 
 
 def chosen_se(kind: str, se: str | None, roles: Roles, lags: int | None) -> str:

@@ -62,6 +62,12 @@ class Formula:
         return names_in(self.parts)
 
     @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that the formula reads."""
+        absorbed = (part for term in self.absorbed for part in term.parts)
+        return names_in([self.outcome, *self.parts, *self.offsets, *absorbed])
+
+    @cached_property
     def text(self) -> str:
         """The formula spelled out; it parses back to the same terms."""
         pieces = [] if self.intercept else ["0"]

@@ -16,7 +16,7 @@ from betahat.errors import DataError, FitError
 from betahat.estimate.absorbed.groupings import Grouping
 from betahat.estimate.fit import Fit
 from betahat.estimate.regression import Regression
-from betahat.estimate.spec import Spec, columns_of
+from betahat.estimate.spec import Spec
 
 _GATHERED_CELLS = 8_000_000
 
@@ -58,7 +58,7 @@ def fit_apart(
 def _reading(spec: Spec, rows: Rows) -> Rows:
     """With every column that a fit will ask for."""
     formula, roles = spec.formula, spec.roles
-    names = columns_of(formula)
+    names = formula.columns
     groups = [*roles.cluster, *filter(None, [spec.cre])]
     rows.table.prepare([*names, *roles.numbers, *groups])
     kinds = {name: rows.table.kind(name) for name in names}
