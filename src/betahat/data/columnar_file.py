@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from betahat.data.paths import Stamp, check_unchanged, stamp_of
 from betahat.data.streamed import frame_rows
 from betahat.errors import DataError
 
 Schema = Mapping[str, pl.DataType]
-Stamp = tuple[int, int]
 
 _ARROW_ENDINGS = (".arrow", ".feather", ".ipc")
 _WHOLE_RUN_CELLS = 6_000_000
@@ -36,7 +36,7 @@ class ColumnarFile:
     @classmethod
     def open(cls, path: Path) -> "ColumnarFile":
         with _naming(path):
-            stamp = _stamp(path)
+            stamp = stamp_of(path)
             scan = _scan.__wrapped__(path, stamp)
             height = scan.select(pl.len()).collect().item()
             return cls(path.absolute(), stamp, scan.collect_schema(), height)
@@ -80,17 +80,11 @@ class ColumnarFile:
     @contextmanager
     def _unchanged(self) -> Iterator[None]:
         with _naming(self.path):
-            self._check()
+            check_unchanged(self.path, self.stamp, str(self.path))
             try:
                 yield
             finally:
-                self._check()
-
-    def _check(self) -> None:
-        if not self.path.exists() or _stamp(self.path) != self.stamp:
-            raise DataError(
-                f"{self.path} has changed or gone since it was first read. Fit the model again."
-            )
+                check_unchanged(self.path, self.stamp, str(self.path))
 
     def _places(self, wanted: Collection[str]) -> list[int]:
         # With no column at all, a frame would lose its height.
@@ -131,11 +125,6 @@ class ColumnarFile:
             yield from file.iter_batches(
                 frame_rows(len(places)), groups, [names[i] for i in places], use_threads=False
             )
-
-
-def _stamp(path: Path) -> Stamp:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The files that a path, folder or glob stands for."""
+"""The files that a path, folder or glob stands for, and whether they have changed."""
 
 import glob
 import os
@@ -7,6 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from betahat.errors import DataError, suggestion
+
+Stamp = tuple[int, int]
+"""A file's size, and when it was last written."""
 
 
 def files_of(given: str | os.PathLike[str]) -> list[Path]:
@@ -44,3 +47,13 @@ def _similar(path: Path) -> str:
     beside = [each.name for each in islice(path.parent.iterdir(), 1000)] if can_list else []
     hint = suggestion(path.name, beside)
     return hint if hint.startswith("Did") else ""
+
+
+def stamp_of(path: Path) -> Stamp:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def check_unchanged(path: Path, stamp: Stamp, name: str) -> None:
+    if not path.exists() or stamp_of(path) != stamp:
+        raise DataError(f"{name} has changed or gone since it was first read. Fit the model again.")

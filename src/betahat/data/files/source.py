@@ -13,6 +13,7 @@ from typing import IO, Literal
 
 import polars as pl
 
+from betahat.data.paths import check_unchanged, stamp_of
 from betahat.errors import DataError, Note, counted
 
 Want = Literal["any", "number", "text", "written", "given"]
@@ -29,7 +30,7 @@ class File:
         self.path, self.name = path.absolute(), name or str(path)
         self._held: bytes | None = None
         with self.naming_errors(), path.open("rb") as stream:
-            self._stamp, self.start = self._stamp_now(), stream.read(16)
+            self._stamp, self.start = stamp_of(self.path), stream.read(16)
         self.size = self._stamp[0]
         self._codec = next((c for m, c in _COMPRESSED.items() if self.start.startswith(m)), None)
         self.is_compressed = self._codec is not None
@@ -79,15 +80,9 @@ class File:
                 cause = f"{error.strerror}."
             raise DataError(f"{self.name} cannot be read: {cause}") from error
 
-    def _stamp_now(self) -> tuple[int, int]:
-        status = self.path.stat()
-        return status.st_size, status.st_mtime_ns
-
     def _check(self) -> None:
-        if self._held is None and (not self.path.exists() or self._stamp_now() != self._stamp):
-            raise DataError(
-                f"{self.name} has changed or gone since it was first read. Fit the model again."
-            )
+        if self._held is None:
+            check_unchanged(self.path, self._stamp, self.name)
 
 
 class Source(ABC):
